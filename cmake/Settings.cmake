@@ -1,0 +1,24 @@
+# Compiler settings for everything that runs on the host or is linked into the runtime.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Most of a small file's compile time goes into these.
+set(NOPAL_PRECOMPILED <algorithm> <filesystem> <functional> <list> <map> <optional> <span> <unordered_map> <variant>
+                      <schemas/primitives_generated.h>)
+
+add_compile_options(
+  -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+  -ffunction-sections -fdata-sections
+  # Equal bits on every CPU: a multiply and an add fuse only where the source says fma.
+  -ffp-contract=off -fno-math-errno)
+
+if(NOPAL_SANITIZE)
+  add_compile_options(-fsanitize=${NOPAL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${NOPAL_SANITIZE})
+endif()

@@ -1,0 +1,1 @@
+nopal_library(kernels SOURCES call.h PUBLIC nopal_primitives)

@@ -1,0 +1,1 @@
+nopal_library(targets PUBLIC nopal_ir PRIVATE nopal_kernels)

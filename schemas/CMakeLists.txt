@@ -1,0 +1,19 @@
+# Only the headers and the schema compiler: the runtime links no FlatBuffers library, and so cross-builds need none.
+find_program(FLATC flatc REQUIRED)
+find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+
+set(headers)
+foreach(schema primitives bundle)
+  list(APPEND headers ${PROJECT_BINARY_DIR}/generated/schemas/${schema}_generated.h)
+endforeach()
+add_custom_command(
+  OUTPUT ${headers}
+  COMMAND ${FLATC} --cpp --scoped-enums --gen-object-api --reflect-names
+          -o ${PROJECT_BINARY_DIR}/generated/schemas primitives.fbs bundle.fbs
+  DEPENDS primitives.fbs bundle.fbs
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+
+add_library(nopal_schemas INTERFACE ${headers})
+target_include_directories(nopal_schemas SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/generated)
+# Searched last, because in a cross-build this folder also holds the host's C library.
+target_compile_options(nopal_schemas INTERFACE "SHELL:-idirafter ${FLATBUFFERS_INCLUDE_DIR}")
