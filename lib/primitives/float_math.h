@@ -1,0 +1,180 @@
+// Float arithmetic that gives the same bits on every CPU. V is float or a vector of floats, so the reference and the
+// tuned kernels compile the same sequence of IEEE operations. Freestanding; needs -ffp-contract=off.
+#pragma once
+
+#include <stdint.h>
+
+// Inlined even when not optimizing: the same source is compiled for several instruction sets into one test program.
+#define NOPAL_INLINE [[gnu::always_inline]] inline
+
+namespace nopal::math {
+
+template <class V>
+struct BitsOf {
+  using Type = decltype(V{} < V{});
+};
+template <>
+struct BitsOf<float> {
+  using Type = int32_t;
+};
+template <class V>
+using Bits = typename BitsOf<V>::Type;
+
+template <class V>
+NOPAL_INLINE Bits<V> to_bits(V x) {
+  return __builtin_bit_cast(Bits<V>, x);
+}
+template <class V>
+NOPAL_INLINE V from_bits(Bits<V> bits) {
+  return __builtin_bit_cast(V, bits);
+}
+
+// Subtracting zero keeps the sign of a zero, where adding it would not.
+template <class V>
+NOPAL_INLINE V splat(float value) {
+  return value - V{};
+}
+
+NOPAL_INLINE float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+NOPAL_INLINE float sqrt(float x) { return __builtin_sqrtf(x); }
+NOPAL_INLINE float floor(float x) { return __builtin_floorf(x); }
+NOPAL_INLINE float round_to_even(float x) { return __builtin_rintf(x); }
+NOPAL_INLINE float to_float(int32_t x) { return static_cast<float>(x); }
+
+#if __has_builtin(__builtin_elementwise_fma)  // only the kernels use vectors, and Clang builds those
+template <class V>
+NOPAL_INLINE V fma(V a, V b, V c) {
+  return __builtin_elementwise_fma(a, b, c);
+}
+template <class V>
+NOPAL_INLINE V sqrt(V x) {
+  return __builtin_elementwise_sqrt(x);
+}
+template <class V>
+NOPAL_INLINE V floor(V x) {
+  return __builtin_elementwise_floor(x);
+}
+template <class V>
+NOPAL_INLINE V round_to_even(V x) {
+  return __builtin_elementwise_rint(x);
+}
+template <class I>
+NOPAL_INLINE auto to_float(I x) {
+  using V [[gnu::vector_size(sizeof(I))]] = float;
+  return __builtin_convertvector(x, V);
+}
+#endif
+
+// As comparisons, because the min and max instructions of x86 and Arm disagree on NaN and on -0. A NaN in x stays.
+template <class V>
+NOPAL_INLINE V at_least(V x, V bound) {
+  return bound > x ? bound : x;
+}
+template <class V>
+NOPAL_INLINE V at_most(V x, V bound) {
+  return bound < x ? bound : x;
+}
+template <class V>
+NOPAL_INLINE V clamp(V x, float lowest, float highest) {
+  return at_most(at_least(x, splat<V>(lowest)), splat<V>(highest));
+}
+
+template <class V>
+NOPAL_INLINE V abs(V x) {
+  return from_bits<V>(to_bits(x) & INT32_MAX);
+}
+template <class V>
+NOPAL_INLINE V with_sign_of(V magnitude, V x) {
+  return from_bits<V>(to_bits(magnitude) | (to_bits(x) & INT32_MIN));
+}
+
+// Horner's rule, the highest power first.
+template <class V, class... Coefficients>
+NOPAL_INLINE V polynomial(V x, float first, Coefficients... rest) {
+  V sum = splat<V>(first);
+  ((sum = fma(sum, x, splat<V>(rest))), ...);
+  return sum;
+}
+
+// ln 2 in two parts, the first so short that its product with an exponent is exact.
+inline constexpr float ln2_high = 0.693359375F, ln2_low = -2.12194440e-4F;
+
+// exp(x) = 2^n * (1 + fraction), with n in two factors so that neither overflows before the product does.
+template <class V>
+struct SplitExponential {
+  V first_power, second_power, fraction;
+
+  NOPAL_INLINE explicit SplitExponential(V argument) {
+    constexpr float integer_shift = 0x1.8p23F;  // adding it rounds to an integer, which lands in the low bits
+    const V x = clamp(argument, -104.0F, 89.0F);
+    const V shifted = fma(x, splat<V>(1.44269504F), splat<V>(integer_shift)), n = shifted - integer_shift;
+    const V r = fma(n, splat<V>(-ln2_low), fma(n, splat<V>(-ln2_high), x));
+    const Bits<V> biased = (to_bits(shifted) + 254) & 0x1ff;
+    first_power = from_bits<V>((biased >> 1) << 23);
+    second_power = from_bits<V>((biased - (biased >> 1)) << 23);
+    fraction = fma(polynomial(r, 1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F), r * r, r);
+  }
+};
+
+template <class V>
+NOPAL_INLINE V exp(V x) {
+  const SplitExponential<V> e(x);
+  return fma(e.fraction, e.first_power, e.first_power) * e.second_power;
+}
+
+// exp(x) - 1 for x <= 0, accurate near 0.
+template <class V>
+NOPAL_INLINE V exp_minus_one(V x) {
+  const SplitExponential<V> e(x);
+  const V power = e.first_power * e.second_power;
+  return fma(e.fraction, power, power - 1.0F);
+}
+
+// x = 2^n * m with m near 1, and ln m = 2 atanh((m - 1) / (m + 1)).
+template <class V>
+NOPAL_INLINE V log(V x) {
+  constexpr int32_t root_of_half = 0x3f3504f3;
+  constexpr float infinity = __builtin_inff();
+  const Bits<V> offset = to_bits(abs(x)) - root_of_half;
+  const V n = to_float(offset >> 23), m = from_bits<V>((offset & 0x7fffff) + root_of_half);
+  const V s = (m - 1.0F) / (m + 1.0F);
+  const V log_m = s * polynomial(s * s, 2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3, 2.0F);
+  const V finite = fma(n, splat<V>(ln2_high), fma(n, splat<V>(ln2_low), log_m));
+  const V not_positive = x == 0.0F ? splat<V>(-infinity) : splat<V>(__builtin_nanf(""));
+  return x > 0.0F ? (x < infinity ? finite : x) : not_positive;
+}
+
+template <class V>
+NOPAL_INLINE V sigmoid(V x) {
+  return 1.0F / (1.0F + exp(-x));
+}
+
+template <class V>
+NOPAL_INLINE V tanh(V x) {
+  const V e = exp_minus_one(abs(x) * -2.0F);
+  return with_sign_of(abs(e) / (e + 2.0F), x);
+}
+
+// The Taylor series near 0, and beyond it formula 7.1.26 of Abramowitz and Stegun, whose error is under 1.5e-7.
+template <class V>
+NOPAL_INLINE V erf(V x) {
+  const V size = abs(x), square = x * x;
+  const V near = size * 1.12837917F * polynomial(square, -1.0F / 1320, 1.0F / 216, -1.0F / 42, 0.1F, -1.0F / 3, 1.0F);
+  const V t = 1.0F / fma(size, splat<V>(0.3275911F), splat<V>(1));
+  const V tail = t * polynomial(t, 1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F);
+  return with_sign_of(size < 0.5F ? near : fma(-tail, exp(-square), splat<V>(1)), x);
+}
+
+// A sum along a row keeps this many partial sums (term i goes to i mod 16), whatever the width of the CPU's vectors.
+inline constexpr int reduction_lanes = 16;
+
+// Joins the partial results by halves, in place.
+template <class Lanes, class Join>
+NOPAL_INLINE float join_lanes(Lanes& lanes, Join join) {
+  for (int half = reduction_lanes / 2; half > 0; half /= 2) {
+    for (int i = 0; i < half; ++i) lanes[i] = join(lanes[i], lanes[i + half]);
+  }
+  return lanes[0];
+}
+
+}  // namespace nopal::math

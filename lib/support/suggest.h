@@ -1,0 +1,13 @@
+// "Did you mean": the nearest of some names to a misspelt one.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace nopal {
+
+// "did you mean 'x'? the choices are x, y, z", with no question when nothing is near.
+std::string suggest(std::string_view given, std::span<const std::string> choices);
+
+}  // namespace nopal
