@@ -1,0 +1,3 @@
+find_package(Protobuf REQUIRED)
+find_package(ONNX REQUIRED)
+nopal_library(onnx PUBLIC nopal_ir PRIVATE onnx_proto)

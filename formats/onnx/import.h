@@ -1,0 +1,43 @@
+// Reads an ONNX model and lowers it to the primitives. docs/operators.md says what is covered.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lib/ir/graph.h"
+#include "lib/ir/symbolic.h"
+
+namespace nopal {
+
+struct InputShape {
+  std::string name;
+  std::vector<int64_t> sizes;
+
+  friend bool operator==(const InputShape&, const InputShape&) = default;
+};
+
+// The value of --input-shape: "NAME:1x3x224x224", or "NAME:scalar". The name may itself hold ':'.
+InputShape parse_input_shape(std::string_view text);
+
+// The value of --dim: "SYMBOL=1..512", or "SYMBOL=8" for one size.
+Symbol parse_dim(std::string_view text);
+
+struct ImportOptions {
+  std::vector<InputShape> input_shapes;
+  std::vector<Symbol> dims;
+};
+
+struct ImportReport {
+  std::vector<std::string> notes;  // what the importer decided for the user, who should be told
+  int64_t model_bytes = 0;         // external weights included
+  uint64_t model_hash = 0;         // of those bytes
+};
+
+// The graph has the model's inputs and outputs, in ONNX's layout; those of any float type become f32. Its constants may
+// be views of the mapped files. Throws an Error that names the file, and lists every node that is not supported.
+Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options = {}, ImportReport* report = nullptr);
+
+}  // namespace nopal
