@@ -1,0 +1,1 @@
+nopal_library(passes PUBLIC nopal_ir nopal_targets)

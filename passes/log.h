@@ -1,0 +1,32 @@
+// What the passes did and what they declined to do, for convert's summary and for --dump-ir.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lib/ir/graph.h"
+
+namespace nopal {
+
+struct Declined {
+  std::string rule;
+  std::string tensor;
+  std::string reason;
+};
+
+struct PassLog {
+  // How often each rule fired, by its name: "conv-BN", "activation", "residual add".
+  std::map<std::string, int> fusions;
+  std::map<std::string, int> simplifications;
+
+  // What each rule declined the last time that it ran, in the graph's order.
+  std::vector<Declined> declined;
+
+  // Optional. A pass may run more than once, and is reported each time.
+  std::function<void(std::string_view pass, const Graph& graph)> after_pass;
+};
+
+}  // namespace nopal
