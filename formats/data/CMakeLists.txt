@@ -1,0 +1,17 @@
+# What nopal-run needs. It links no codec, so that it cross-builds statically.
+set(lists input_list input_spec npy text_lines)
+list(JOIN lists "|" lists)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h)
+set(list_sources ${sources})
+list(FILTER list_sources INCLUDE REGEX "/(${lists})\\.(cpp|h)$")
+nopal_library(lists SOURCES ${list_sources} PUBLIC nopal_support)
+
+if(NOPAL_COMPILER)
+  find_package(JPEG REQUIRED)
+  find_package(PNG REQUIRED)
+  find_package(ZLIB REQUIRED)
+  find_package(nlohmann_json REQUIRED)
+  list(REMOVE_ITEM sources ${list_sources})
+  nopal_library(data SOURCES ${sources} PUBLIC nopal_lists
+                PRIVATE JPEG::JPEG PNG::PNG ZLIB::ZLIB nlohmann_json::nlohmann_json)
+endif()

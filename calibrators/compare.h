@@ -1,0 +1,27 @@
+// Runs the float model and a bundle over the same samples, and measures how they differ. The samples are streamed in
+// parallel, and the figures don't depend on the number of threads.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "formats/data/dataset.h"
+#include "formats/data/labels.h"
+#include "formats/report/comparison.h"
+#include "lib/ir/graph.h"
+#include "lib/support/bytes.h"
+
+namespace nopal {
+
+struct CompareOptions {
+  size_t most_samples = SIZE_MAX;  // spread evenly over the data
+  bool layers = false;             // also every tensor that has the same name and shape in both
+  std::optional<Labels> labels;
+};
+
+// `model` is the optimized float graph, before kernels are selected. `bundle` is the contents of a .nopal file.
+// Throws if their inputs or outputs differ. It works in the caller's oneTBB arena, and shows a progress bar.
+Comparison compare(const Graph& model, const Bytes& bundle, const Dataset& data, const CompareOptions& options = {});
+
+}  // namespace nopal

@@ -1,0 +1,60 @@
+// The user's samples (DATA), streamed: a folder of pictures, .npy or .npz files, one stacked .npy or .npz, or an
+// input list. Only their names stay in memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/data/input_spec.h"
+#include "formats/data/preprocessing.h"
+
+namespace nopal {
+
+struct DataSource;
+
+// A sample is what the model takes in one run, and an item is what the user stored: a file, a row of a stacked array
+// or a line of a list. They are the same unless the model has a fixed batch above 1 and the items come singly. Then
+// each sample is a batch of consecutive items, and the first items fill up the last batch.
+class Dataset {
+ public:
+  // Throws unless there is at least one sample. Pictures need preprocessing; other data ignores it.
+  Dataset(const std::filesystem::path& path, std::vector<InputSpec> inputs,
+          const std::optional<Preprocessing>& preprocessing = std::nullopt);
+
+  size_t size() const;
+  std::string name(size_t sample) const;  // its first item's
+
+  // The model's inputs, in their order and types, all finite. Any number of threads may call it. Errors name the file.
+  std::vector<Array> load(size_t sample) const;
+
+  // Paths within the folder, sorted by bytes; a list's first files, in its order; or "0", "1"... for a stacked array.
+  size_t item_count() const;
+  std::string item_name(size_t item) const;
+  size_t items_per_sample() const { return items_per_sample_; }
+
+  // Of the files' contents, in order, whatever their names and folder. It reads them all.
+  uint64_t content_hash() const;
+
+  // For standard error, such as the count of stray files that were skipped.
+  const std::vector<std::string>& warnings() const;
+
+  bool holds_pictures() const;
+  bool is_stacked() const;
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+  std::vector<InputSpec> inputs_;
+  std::shared_ptr<const DataSource> source_;
+  size_t items_per_sample_ = 1;
+};
+
+// At most `most` of the numbers below `count`, evenly spread, since data is often sorted by class.
+std::vector<size_t> spread_indices(size_t count, size_t most);
+
+}  // namespace nopal

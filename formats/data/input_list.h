@@ -1,0 +1,22 @@
+// Input lists: one sample a line, as `file file2` in the order of the model's inputs, or `name:=file name2:=file2`.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <vector>
+
+#include "formats/data/input_spec.h"
+
+namespace nopal {
+
+// One file for each input, in the model's order.
+using ListedSample = std::vector<std::filesystem::path>;
+
+// There is at least one sample, and every file exists: relative to the working folder, or else to the list's.
+// Lines that start with `#` or `%` are skipped. Errors give the list and the line.
+std::vector<ListedSample> read_input_list(const std::filesystem::path& list, std::span<const InputSpec> inputs);
+
+// Reads .npy or raw float32 files, and fits each to its input. Errors give the file.
+std::vector<Array> load_listed_sample(const ListedSample& files, std::span<const InputSpec> inputs);
+
+}  // namespace nopal

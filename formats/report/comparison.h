@@ -1,0 +1,53 @@
+// How a bundle differs from its float model on some data: the figures, as calibrators/compare.h measures them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace nopal {
+
+// SQNR is held within plus and minus this, so that it is always a number. Identical tensors get the maximum.
+inline constexpr double sqnr_limit_db = 200;
+
+// A tensor of the bundle against the float model's, pooled over the samples.
+struct TensorDifference {
+  std::string name;
+  std::string element;  // the type that the bundle stores it in
+  double sqnr_db = 0;
+  double max_error = 0;
+  int64_t not_finite = 0;  // elements that are NaN or infinite on one side and differ on the other
+
+  bool identical() const { return max_error == 0 && not_finite == 0; }
+};
+
+// `hits` out of `total`.
+struct Share {
+  int64_t hits = 0;
+  int64_t total = 0;
+
+  double percent() const { return total == 0 ? 0 : 100.0 * static_cast<double>(hits) / static_cast<double>(total); }
+};
+
+struct Accuracy {
+  Share top1;
+  Share top5;
+};
+
+struct Comparison {
+  int64_t samples = 0;
+  std::string plan;         // the one that the bundle ran on
+  std::string plan_reason;  // why it was no better one, if the bundle fell back
+  std::vector<TensorDifference> outputs;
+  std::vector<TensorDifference> layers;  // in the order in which they run
+
+  // Where an output holds class scores:
+  std::string scores;  // its name
+  int64_t class_count = 0;
+  std::optional<Share> agreement;  // on the top class
+  std::optional<Accuracy> float_accuracy;
+  std::optional<Accuracy> bundle_accuracy;
+};
+
+}  // namespace nopal
