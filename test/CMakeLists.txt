@@ -5,6 +5,8 @@ target_include_directories(nopal_test_main PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(nopal_test_main PUBLIC Catch2::Catch2 nopal_support)
 target_compile_definitions(nopal_test_main PUBLIC NOPAL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+add_custom_target(tests)
+
 # nopal_test(NAME library...) makes the program test_NAME from every .cpp file in the current folder.
 function(nopal_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
@@ -12,6 +14,7 @@ function(nopal_test name)
   target_link_libraries(test_${name} PRIVATE nopal_test_main ${ARGN})
   target_precompile_headers(test_${name} PRIVATE ${NOPAL_PRECOMPILED} <test/support/catch.h>)
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+  add_dependencies(tests test_${name})
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 

@@ -1,2 +1,8 @@
-find_package(fmt REQUIRED)
-nopal_library(support PUBLIC nopal_primitives fmt::fmt)
+nopal_library(support PUBLIC nopal_primitives)
+if(CMAKE_CROSSCOMPILING)
+  # The installed library is for the host, but its headers suit any CPU.
+  target_compile_definitions(nopal_support PUBLIC FMT_HEADER_ONLY)
+else()
+  find_package(fmt REQUIRED)
+  target_link_libraries(nopal_support PUBLIC fmt::fmt)
+endif()
