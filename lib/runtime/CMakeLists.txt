@@ -1,0 +1,4 @@
+find_package(Threads REQUIRED)
+nopal_library(runtime PUBLIC nopal_kernels PRIVATE Threads::Threads)
+target_compile_options(nopal_runtime PRIVATE -fno-exceptions -fno-rtti)
+target_compile_definitions(nopal_runtime PRIVATE NOPAL_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,67 @@
+// Graphs compiled through the real passes, writer and runtime: in memory to run them here, or for good as a bundle.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "formats/bundle/bundle.h"
+#include "formats/bundle/validation_data.h"
+#include "lib/ir/graph.h"
+#include "lib/targets/target.h"
+#include "passes/log.h"
+
+namespace nopal {
+
+// Sees each input and then each node's outputs, as they are produced, on the thread that called run() and with
+// subnormals flushed to zero. The tensor is valid during the call, and its rows may be further apart than their length
+// (Tensor::pitch). It may throw.
+using ValueObserver = std::function<void(const Value&, const Tensor&)>;
+
+class Executable {
+ public:
+  // The graph may change afterwards, but an observer is given its values, so those must still exist when there is one.
+  explicit Executable(const Graph& graph, const Target& target = host_target());
+
+  // Any number of threads may call this at once. Each run is on one thread, and in a session of its own.
+  std::vector<Array> run(std::span<const Array> inputs, const ValueObserver& observer = {}) const;
+
+ private:
+  BundleSession take_session() const;
+
+  Bundle bundle_;
+  std::vector<const Value*> values_;  // by tensor number
+  mutable std::mutex mutex_;
+  mutable std::vector<BundleSession> idle_sessions_;
+};
+
+// How far a step's rms and projection may be from those recorded, as a fraction of the rms, in a float bundle.
+inline constexpr float float_validation_tolerance = 1e-3F;
+
+struct BundleSettings {
+  std::vector<Target> targets;  // in any order, and with or without the reference target
+  std::string preprocessing;    // JSON, or empty
+  Properties provenance;
+  std::vector<InputRange> input_ranges;  // one for each input, or none: then floats are in -1..1 and integers in 0..1
+  bool exact = false;                    // validation asks for the same bits, as it does of every quantized bundle
+};
+
+struct ArenaSize {
+  std::string target;
+  int64_t bytes = 0;
+  int64_t lower_bound_bytes = 0;
+};
+
+struct BuiltBundle {
+  Bytes bytes;
+  std::vector<ArenaSize> arenas;  // of each plan: the best first, and "reference" last
+};
+
+// The last step of `convert`: lowers the graph for each target, records validation data on this CPU's best kernels,
+// writes the bundle, and checks it by loading it.
+BuiltBundle build_bundle(const Graph& graph, const BundleSettings& settings, PassLog& log);
+
+}  // namespace nopal

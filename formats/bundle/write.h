@@ -1,0 +1,42 @@
+// Serializes a graph and its plans as a bundle. The same contents always give the same bytes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/bundle/validation_data.h"
+#include "lib/ir/graph.h"
+#include "lib/targets/routines.h"
+#include "lib/targets/target.h"
+
+namespace nopal {
+
+struct TargetPlan {
+  Target target;
+  Graph graph;  // a clone of the portable graph, with bindings, packed constants and a placement for every activation
+  int64_t arena_bytes = 0;
+  int64_t arena_lower_bound_bytes = 0;
+};
+
+struct BundleContents {
+  std::vector<TargetPlan> plans;  // the best first; the last is for reference_target()
+  std::string preprocessing;      // JSON, or empty
+  Properties provenance;
+  std::optional<ValidationData> validation;
+
+  // Gives the code of a routine that a binding names. Where it gives none, only a linked copy can run that plan.
+  std::span<const std::byte> (*code_of)(std::string_view routine) = routine_code;
+};
+
+// The metadata is the graph's. The bytes start on a multiple of 64.
+Bytes write_bundle(const Graph& graph, const BundleContents& contents);
+
+// The values that are not constants, by their tensor numbers in a bundle: the inputs, then each node's outputs.
+std::vector<const Value*> numbered_activations(const Graph& graph);
+
+}  // namespace nopal

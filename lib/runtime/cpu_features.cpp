@@ -1,0 +1,90 @@
+#include "lib/runtime/cpu_features.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
+namespace nopal {
+namespace {
+
+// The CPU and the system describe themselves in a few words of bits. A feature needs some bits of each.
+using FeatureWords = std::array<uint32_t, 4>;
+
+struct Feature {
+  std::string_view name;
+  FeatureWords needs;
+};
+
+#if defined(__x86_64__)
+
+// The words are CPUID leaf 1's ECX, leaf 7's EBX and ECX, and XCR0: the registers that the system saves.
+constexpr uint32_t avx = 1U << 28, avx512f = 1U << 16, ymm_saved = 0x06, zmm_saved = 0xe6;
+constexpr std::array features = {
+    Feature{"fma", {avx | 1U << 12, 0, 0, ymm_saved}},
+    Feature{"avx2", {avx, 1U << 5, 0, ymm_saved}},
+    Feature{"avx512f", {avx, avx512f, 0, zmm_saved}},
+    Feature{"avx512dq", {avx, avx512f | 1U << 17, 0, zmm_saved}},
+    Feature{"avx512bw", {avx, avx512f | 1U << 30, 0, zmm_saved}},
+    Feature{"avx512vl", {avx, avx512f | 1U << 31, 0, zmm_saved}},
+    Feature{"avx512vnni", {avx, avx512f, 1U << 11, zmm_saved}},
+};
+
+FeatureWords read_feature_words() {
+  FeatureWords words{};
+  uint32_t a = 0, b = 0, c = 0, d = 0;
+  if (__get_cpuid(1, &a, &b, &c, &d) != 0) words[0] = c;
+  if (__get_cpuid_count(7, 0, &a, &b, &c, &d) != 0) {
+    words[1] = b;
+    words[2] = c;
+  }
+  if ((words[0] & bit_OSXSAVE) != 0) asm("xgetbv" : "=a"(words[3]), "=d"(d) : "c"(0));
+  return words;
+}
+
+#elif defined(__aarch64__) && defined(__linux__)
+
+constexpr std::array features = {Feature{"neon", {HWCAP_ASIMD}}, Feature{"dotprod", {HWCAP_ASIMD | HWCAP_ASIMDDP}}};
+
+FeatureWords read_feature_words() { return {static_cast<uint32_t>(getauxval(AT_HWCAP))}; }
+
+#else
+
+constexpr std::array<Feature, 0> features{};
+
+FeatureWords read_feature_words() { return {}; }
+
+#endif
+
+// Bit i is features[i]. Remembered, because a virtual machine traps each CPUID.
+uint32_t present_features() {
+  constexpr uint32_t known = 1U << 31;
+  static constinit std::atomic<uint32_t> remembered = 0;
+  if (const uint32_t present = remembered.load(std::memory_order_relaxed)) return present;
+
+  const FeatureWords words = read_feature_words();
+  const auto covers = [](uint32_t word, uint32_t needs) { return (word & needs) == needs; };
+  uint32_t present = known, bit = 1;
+  for (const Feature& feature : features) {
+    if (std::ranges::equal(words, feature.needs, covers)) present |= bit;
+    bit <<= 1;
+  }
+  remembered.store(present, std::memory_order_relaxed);
+  return present;
+}
+
+}  // namespace
+
+bool cpu_has(std::string_view name) {
+  const auto* feature = std::ranges::find(features, name, &Feature::name);
+  return feature != features.end() && (present_features() >> (feature - features.begin()) & 1) != 0;
+}
+
+}  // namespace nopal

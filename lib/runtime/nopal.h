@@ -1,0 +1,173 @@
+/* Nopal's runtime: loads a bundle and runs it. This header is C99, and docs/runtime.md is its guide.
+ *
+ * A model never changes, and any number of threads may share it. A session holds the memory and threads of one run at
+ * a time. Structs that the caller makes begin with their own size, and later versions only add fields whose zero means
+ * today's behaviour, so start from `{sizeof(type)}`. Structs that the runtime returns live as long as the model. */
+#ifndef NOPAL_H
+#define NOPAL_H
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming, performance-enum-size): this is C */
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define NOPAL_MAX_RANK 8
+#define NOPAL_MAX_THREADS 256
+
+typedef enum nopal_status {
+  NOPAL_OK,
+  NOPAL_BAD_ARGUMENT,
+  NOPAL_UNREADABLE_FILE,
+  NOPAL_NOT_A_BUNDLE,
+  NOPAL_DAMAGED_BUNDLE,
+  NOPAL_NEWER_BUNDLE,
+  NOPAL_BAD_INPUT, /* an input's type, shape or values */
+  NOPAL_OUT_OF_RESOURCES,
+  NOPAL_VALIDATION_FAILED
+} nopal_status;
+
+/* Why this thread's last failed call failed. Names in it are the bundle's own bytes, and may be any text. */
+const char* nopal_error_message(void);
+
+const char* nopal_version(void);
+
+typedef enum nopal_element {
+  NOPAL_F32,
+  NOPAL_F16,
+  NOPAL_BF16,
+  NOPAL_F64,
+  NOPAL_I8,
+  NOPAL_U8,
+  NOPAL_I16,
+  NOPAL_U16,
+  NOPAL_I32,
+  NOPAL_U32,
+  NOPAL_I64,
+  NOPAL_U64,
+  NOPAL_BOOL
+} nopal_element;
+
+/* Models */
+
+typedef struct nopal_model nopal_model;
+
+typedef enum nopal_backend {
+  NOPAL_BACKEND_CPU,      /* the first of the bundle's plans that this CPU can run */
+  NOPAL_BACKEND_REFERENCE /* the runtime's own slow, portable kernels */
+} nopal_backend;
+
+typedef struct nopal_model_options {
+  size_t struct_size;
+  nopal_backend backend;
+  bool verify_weights; /* reads every weight to check its checksum; all else is always checked */
+  bool no_native_code; /* never executes code from the bundle, which makes any bytes safe to load and run */
+} nopal_model_options;
+
+/* `options` may be NULL. The file is mapped and the memory is borrowed: neither may change while the model lives.
+ * Memory is fastest on a multiple of 64, and is copied unless it is on a multiple of 8. */
+nopal_status nopal_model_load_file(const char* path, const nopal_model_options* options, nopal_model** model);
+nopal_status nopal_model_load_memory(const void* data, size_t bytes, const nopal_model_options* options,
+                                     nopal_model** model);
+
+/* Free its sessions first. */
+void nopal_model_free(nopal_model* model);
+
+typedef struct nopal_model_info {
+  const char* plan;            /* the name of the target whose plan was chosen, or "reference" */
+  const char* fallback_reason; /* why the plan is "reference" when that was not asked for, or else NULL */
+  const char* preprocessing;   /* how pictures become the input, as JSON, or NULL */
+  size_t arena_bytes;          /* of each session */
+  size_t input_count;
+  size_t output_count;
+  size_t step_count;
+} nopal_model_info;
+
+/* An input or output, under its ONNX name and in its ONNX layout. */
+typedef struct nopal_port {
+  const char* name;
+  nopal_element element;
+  int32_t rank;
+  int64_t min_shape[NOPAL_MAX_RANK]; /* bounds, which differ along the axes whose size is chosen for each run */
+  int64_t max_shape[NOPAL_MAX_RANK];
+  size_t max_bytes;
+} nopal_port;
+
+typedef struct nopal_step {
+  const char* primitive; /* "Conv" */
+  const char* tensor;    /* the name of its first output */
+  const char* kernel;    /* in the chosen plan, or "reference" */
+} nopal_step;
+
+typedef struct nopal_property {
+  const char* key;
+  const char* value;
+} nopal_property;
+
+const nopal_model_info* nopal_model_get_info(const nopal_model* model);
+
+/* These give NULL past the last. Metadata is the ONNX model's own; provenance says how the bundle was made. */
+const nopal_port* nopal_model_input(const nopal_model* model, size_t index);
+const nopal_port* nopal_model_output(const nopal_model* model, size_t index);
+const nopal_step* nopal_model_step(const nopal_model* model, size_t index);
+const nopal_property* nopal_model_metadata(const nopal_model* model, size_t index);
+const nopal_property* nopal_model_provenance(const nopal_model* model, size_t index);
+
+/* Sessions */
+
+typedef struct nopal_session nopal_session;
+
+typedef struct nopal_session_options {
+  size_t struct_size;
+  int32_t threads; /* counting the caller's; 0 means 1 */
+} nopal_session_options;
+
+/* Allocates all that running needs. `options` may be NULL. */
+nopal_status nopal_session_create(const nopal_model* model, const nopal_session_options* options,
+                                  nopal_session** session);
+void nopal_session_free(nopal_session* session);
+
+/* Dense, in C order, and of the port's element type. */
+typedef struct nopal_input {
+  size_t struct_size;
+  const void* data;
+  size_t bytes;
+  const int64_t* shape; /* NULL means the port's max_shape */
+  int32_t rank;
+} nopal_input;
+
+typedef struct nopal_output {
+  size_t struct_size;
+  void* data;      /* aligned for the port's element type; NULL asks for the shape alone */
+  size_t capacity; /* in bytes; the port's max_bytes is always enough */
+  /* The runtime fills in the rest. */
+  size_t bytes;
+  int32_t rank;
+  int64_t shape[NOPAL_MAX_RANK];
+} nopal_output;
+
+/* Takes every input and gives every output, in the ports' order. Nothing is kept from one run to the next. */
+nopal_status nopal_session_run(nopal_session* session, const nopal_input* inputs, size_t input_count,
+                               nopal_output* outputs, size_t output_count);
+
+/* From now on, each run adds every step's time to that step's entry. `count` is the model's step_count. NULL stops. */
+nopal_status nopal_session_profile(nopal_session* session, uint64_t* nanoseconds, size_t count);
+
+/* Replays the run that the bundle recorded. If a step's result differs, it gives NOPAL_VALIDATION_FAILED, and the first
+ * such step in the message and in `step`, which may be NULL. */
+nopal_status nopal_session_validate(nopal_session* session, size_t* step);
+
+/* Gives an input of that run: made-up values in the calibrated range, which also suit a benchmark. */
+nopal_status nopal_model_validation_input(const nopal_model* model, size_t index, nopal_output* input);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* NOLINTEND(modernize-*, readability-identifier-naming, performance-enum-size) */
+
+#endif

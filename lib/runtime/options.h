@@ -1,0 +1,23 @@
+// How a bundle is loaded: the choices of the C API, and two more for programs that link the kernels themselves.
+#pragma once
+
+#include <string_view>
+
+#include "lib/kernels/call.h"
+#include "lib/runtime/cpu_features.h"
+
+namespace nopal::runtime {
+
+struct LoadOptions {
+  bool reference = false;       // run on the reference kernels, whatever plans there are
+  bool verify_weights = false;  // check their checksum, which reads them all
+  bool native_code = true;      // whether code from the bundle may be executed
+
+  // If set, routines come from here and not from the bundle. Null for a name means that it is not linked.
+  kernels::Routine (*linked_routine)(std::string_view name) = nullptr;
+
+  // Decides which plans can run. Tests use it to pick a plan, or to admit one whose linked routines are emulated.
+  bool (*has_feature)(std::string_view name) = cpu_has;
+};
+
+}  // namespace nopal::runtime
