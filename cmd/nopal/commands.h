@@ -1,0 +1,21 @@
+// The subcommands of `nopal`, one file each. Each declares its flags and returns the work to do once they are parsed.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include <functional>
+
+namespace nopal {
+
+inline constexpr int exit_done = 0;
+inline constexpr int exit_check_failed = 1;
+inline constexpr int exit_bad_input = 2;
+
+struct Command {
+  const CLI::App* flags;
+  std::function<int()> run;  // gives the exit status, or throws an Error
+};
+
+Command add_targets(CLI::App& app);
+
+}  // namespace nopal
