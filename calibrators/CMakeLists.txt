@@ -1,2 +1,2 @@
 find_package(TBB REQUIRED)
-nopal_library(calibrators PUBLIC nopal_passes nopal_targets nopal_data nopal_runtime PRIVATE nopal_bundle TBB::tbb)
+nopal_library(calibrators PUBLIC nopal_passes nopal_bundle nopal_data nopal_report PRIVATE TBB::tbb)
