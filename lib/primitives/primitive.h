@@ -45,7 +45,8 @@ using Evaluation = Invocation<int64_t, const Tensor*, const Tensor* const>;
 // unless it fails for all of them: the runtime asks again with the actual sizes.
 Fault infer(const Inference& step);
 
-// Computes outputs of the types that infer() gave, at any strides. It faults only on the data, such as a bad index.
+// Computes outputs of the types that infer() gave. A tensor's last axis is contiguous, and its rows are evenly spaced.
+// It faults only on the data, such as a bad index.
 Fault evaluate(const Evaluation& step);
 
 // A primitive with an epilogue computes in float32, takes stages, and may store any type that is_storable() accepts.

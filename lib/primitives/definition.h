@@ -1,0 +1,33 @@
+// What a primitive's file defines. Private to this folder: others go through primitive.h.
+#pragma once
+
+#include <climits>
+
+#include "lib/primitives/elements.h"
+#include "lib/primitives/primitive.h"
+
+namespace nopal::primitives {
+
+struct Definition {
+  // Sees only the primitive's own inputs, whose number and sizes are already checked.
+  Fault (*infer)(const Inference&);
+  // Is not called when every output is empty.
+  Fault (*evaluate)(const Evaluation&);
+  int least_inputs = 1;
+  int most_inputs = 1;
+  int dims_for_each_axis = 0;  // of the first input; any_dims leaves the check to the primitive
+  bool has_epilogue = false;
+  int packed_input = -1;
+};
+
+inline constexpr int any_inputs = INT_MAX, any_dims = -1;
+
+extern const Definition concat, conv, elementwise, matmul, pad, pool, reduce, reshape, slice, softmax, transpose;
+
+// A list among the parameters, which may be absent.
+using List = const flatbuffers::Vector<int32_t>*;
+
+inline int length(List list) { return list == nullptr ? 0 : static_cast<int>(list->size()); }
+inline int64_t entry(List list, int index, int64_t absent) { return index < length(list) ? list->Get(index) : absent; }
+
+}  // namespace nopal::primitives
