@@ -58,6 +58,7 @@ class Value {
   std::optional<Array> constant_;
   Node* producer_ = nullptr;
   std::vector<Use> uses_;
+  int output_uses_ = 0;
   std::list<Value>::iterator position_;
 };
 
@@ -158,7 +159,7 @@ class Graph {
   void add_output(std::string name, Value& value);
 
   // Adds a node just before another, or at the end, and returns its first output. Throws if the shape rule objects.
-  Value& add(std::string name, Computation computation, Node* before = nullptr);
+  Value& add(const std::string& name, Computation computation, Node* before = nullptr);
 
   // Changes what a node computes, in place. Its outputs keep their shapes. Former inputs that nothing uses any more
   // are erased, as by erase_if_unused().
@@ -174,8 +175,10 @@ class Graph {
 
  private:
   Value& new_value(std::string name, Type type);
-  void attach_inputs(Node& node);
-  void detach_inputs(Node& node);
+  void erase_unused_among(std::vector<Value*> candidates);
+  static Value*& input_slot(Computation& computation, size_t index);
+  static void attach_inputs(Node& node);
+  static std::vector<Value*> detach_inputs(Node& node);
   void assign_order(Node& node);
 
   std::list<Node> nodes_;

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <variant>
 
@@ -35,6 +36,7 @@ int64_t evaluate(Dim dim, const std::function<int64_t(const Symbol&)>& value_of)
 
 // "2*batch + 1", "[batch, 3, (height + 1)/2]"
 std::string to_string(Dim dim);
+std::string to_string(std::span<const Dim> dims);
 std::string to_string(const Shape& shape);
 
 }  // namespace nopal

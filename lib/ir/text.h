@@ -11,7 +11,7 @@
 //
 // A number is an f32 scalar constant. `elementwise %x | add %y` is written `add %x, %y`. A result's type may be left
 // out. After a type come `quantized(axis, [scales], [zeros])`, `packed(block, depth, groups, width)` and
-// `at(offset, pitch)`; after a node, `@kernel`. Names with other characters than [A-Za-z0-9_./] are in JSON quotes,
+// `at(offset, pitch)`; after a node, `@kernel`. Names with other characters than [A-Za-z0-9_./] are in quotes,
 // and a name that several values share gets `.1`, `.2`. `#` starts a comment.
 #pragma once
 

@@ -1,0 +1,147 @@
+#include "lib/ir/interpret.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "lib/ir/symbolic.h"
+#include "lib/ir/text.h"
+#include "lib/primitives/primitive.h"
+#include "lib/support/error.h"
+
+namespace nopal {
+namespace {
+
+std::vector<Function> functions_of(const Computation& computation) {
+  std::vector<Function> functions;
+  for (const auto& [function, operands] : computation.stages) {
+    if (std::ssize(operands) != operand_count(function))
+      throw Error("{} takes {} operands, not {}", name_of(function), operand_count(function), operands.size());
+    functions.push_back(function);
+  }
+  return functions;
+}
+
+Error objection(const Computation& computation, std::span<const TensorType> inputs, Fault fault) {
+  std::vector<std::string> types;
+  for (const auto& [element, shape] : inputs.first(std::min<size_t>(inputs.size(), 8)))
+    types.push_back(to_string(Type{element, shape}));
+  return Error("{} ({} of {}{})", fault, computation.op.name(), fmt::join(types, ", "),
+               computation.dims.empty() ? "" : " with " + to_string(computation.dims));
+}
+
+std::vector<TensorType> infer_from(const Computation& computation, std::span<const Dim> dims,
+                                   std::span<const TensorType> inputs) {
+  std::vector<TensorType> outputs(1);
+  if (const Fault fault = infer({&computation.op.table(), functions_of(computation), dims, inputs, outputs})) {
+    throw objection(computation, inputs, fault);
+  }
+  if (has_epilogue(computation.op.primitive())) {
+    if (!is_storable(computation.stored_as))
+      throw objection(computation, inputs, "the result must be stored as f32 or u8");
+    outputs[0].element = computation.stored_as;
+  }
+  return outputs;
+}
+
+// Reshapes, and transposes that move only axes of size 1, keep the bytes: large weights stay views of their file.
+bool keeps_bytes(const Computation& computation, const Array& input) {
+  if (!computation.op.is<schema::Transpose>()) return computation.op.is<schema::Reshape>();
+  std::vector<int> perm = computation.op.get<schema::Transpose>().perm;
+  std::erase_if(perm, [&](int axis) { return input.shape[axis] == 1; });
+  return std::ranges::is_sorted(perm);
+}
+
+template <class T>
+std::vector<const T*> addresses_of(const std::vector<T>& items) {
+  std::vector<const T*> addresses(items.size());
+  std::ranges::transform(items, addresses.begin(), [](const T& item) { return &item; });
+  return addresses;
+}
+
+std::vector<Array> run(const Computation& computation, const std::function<const Array&(const Value*)>& array_of,
+                       const std::function<int64_t(const Symbol&)>& value_of) {
+  std::vector<int64_t> dims(computation.dims.size());
+  std::ranges::transform(computation.dims, dims.begin(), [&](Dim dim) { return evaluate(dim, value_of); });
+  std::vector<Tensor> inputs, outputs;
+  std::vector<TensorType> input_types;
+  for (const Value* input : all_inputs(computation)) {
+    const Array& array = array_of(input);
+    inputs.emplace_back(array.tensor()).packing = input->type.packing;
+    input_types.push_back({array.element, {array.shape.begin(), array.shape.end()}});
+  }
+
+  std::vector<Array> results;
+  for (const auto& [element, shape] :
+       infer_from(computation, std::vector<Dim>(dims.begin(), dims.end()), input_types)) {
+    Array& result = results.emplace_back(Array{.element = element});
+    for (const Dim dim : shape) result.shape.push_back(dim.upper());
+    if (const Array& first = array_of(computation.inputs[0]); keeps_bytes(computation, first)) {
+      result.bytes = first.bytes;
+      return results;
+    }
+    result.bytes = Bytes::own(std::vector<std::byte>(result.count() * size_of(element)));
+    outputs.push_back(result.tensor());
+  }
+  if (const Fault fault = evaluate(
+          {&computation.op.table(), functions_of(computation), dims, addresses_of(inputs), addresses_of(outputs)})) {
+    throw objection(computation, input_types, fault);
+  }
+  return results;
+}
+
+}  // namespace
+
+std::vector<Value*> all_inputs(const Computation& computation) {
+  std::vector<Value*> inputs = computation.inputs;
+  for (const Stage& stage : computation.stages)
+    inputs.insert(inputs.end(), stage.operands.begin(), stage.operands.end());
+  return inputs;
+}
+
+std::vector<Type> infer_types(const Computation& computation) {
+  std::vector<TensorType> inputs;
+  for (const Value* input : all_inputs(computation)) inputs.push_back({input->type.element, input->shape()});
+  std::vector<Type> types;
+  for (const auto& [element, shape] : infer_from(computation, computation.dims, inputs))
+    types.push_back({element, shape});
+  return types;
+}
+
+bool is_foldable(const Computation& computation) {
+  return std::ranges::all_of(all_inputs(computation), &Value::is_constant) &&
+         std::ranges::all_of(computation.dims, &Dim::is_constant);
+}
+
+std::vector<Array> fold(const Computation& computation) { return run(computation, &Value::constant, {}); }
+
+std::vector<Array> interpret(const Graph& graph, std::span<const Array> inputs) {
+  if (inputs.size() != graph.inputs().size())
+    throw Error("the graph takes {} inputs, not {}", graph.inputs().size(), inputs.size());
+  std::unordered_map<const Value*, Array> arrays;
+  std::map<std::string, int64_t> symbols;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Value& input = *graph.inputs()[i];
+    arrays[&input] = inputs[i];
+    for (int axis = 0; axis < input.rank(); ++axis) {
+      const auto size = decompose(input.shape()[axis]);
+      if (const auto* symbol = std::get_if<Symbol>(&size)) symbols[symbol->name] = inputs[i].shape.at(axis);
+    }
+  }
+  const auto array_of = [&](const Value* value) -> const Array& {
+    return value->is_constant() ? value->constant() : arrays.at(value);
+  };
+  for (const Node& node : graph.nodes()) {
+    const std::vector<Array> results =
+        run(node.computation(), array_of, [&](const Symbol& symbol) { return symbols.at(symbol.name); });
+    for (size_t i = 0; i < results.size(); ++i) arrays[&node.output(i)] = results[i];
+  }
+  std::vector<Array> outputs;
+  for (const Output& output : graph.outputs()) outputs.push_back(array_of(output.value));
+  return outputs;
+}
+
+}  // namespace nopal

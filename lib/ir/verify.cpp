@@ -1,0 +1,99 @@
+#include "lib/ir/verify.h"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+#include "lib/ir/interpret.h"
+#include "lib/ir/text.h"
+#include "lib/primitives/primitive.h"
+#include "lib/support/error.h"
+
+namespace nopal {
+namespace {
+
+void verify_quantization(const Type& type, const Quantization& quantization) {
+  if (is_float(type.element)) throw Error("it is quantized, but holds floats");
+  if (quantization.zeros.size() != quantization.scales.size()) throw Error("it needs as many zero points as scales");
+  const bool has_axis = quantization.axis >= 0 && quantization.axis < type.rank();
+  if (!quantization.is_per_tensor() &&
+      !(has_axis && type.shape[quantization.axis] == std::ssize(quantization.scales))) {
+    throw Error("its {} scales don't match axis {}", quantization.scales.size(), quantization.axis);
+  }
+  if (!std::ranges::all_of(quantization.scales, [](float scale) { return std::isfinite(scale) && scale > 0; })) {
+    throw Error("a scale is not a positive number");
+  }
+}
+
+void verify_packing(const Value& value) {
+  const Packing& packing = value.type.packing;
+  if (!value.is_constant() || value.rank() < 2) throw Error("it is packed, but is not a constant of two or more axes");
+  if (std::min({packing.block, packing.depth, packing.groups, packing.width}) < 1 ||
+      value.shape()[0].upper() % packing.groups != 0 ||
+      value.shape().count(1, value.rank()).upper() % packing.width != 0) {
+    throw Error("its packing doesn't divide its shape");
+  }
+  for (const auto& [node, index] : value.uses()) {
+    if (node == nullptr || !reads_packed(node->op().primitive(), index))
+      throw Error("it is packed, but a use of it can't read that");
+  }
+}
+
+class Verifier {
+ public:
+  void check(const Graph& graph) {
+    for (const Value* input : graph.inputs()) define(*input);
+    const Node* previous = nullptr;
+    for (const Node& node : graph.nodes()) {
+      if (previous != nullptr && !previous->precedes(node)) throw Error("the nodes' order numbers don't ascend");
+      previous = &node;
+      for (const Value* input : node.inputs()) use(*input);
+      check_types(node);
+      for (const Value* output : node.outputs()) define(*output);
+    }
+    for (const Output& output : graph.outputs()) use(*output.value);
+    for (const auto& [value, count] : use_counts_) {
+      if (count != value->uses().size()) throw Error("tensor '{}': its list of uses is wrong", value->name);
+    }
+  }
+
+ private:
+  void define(const Value& value) try {
+    use_counts_[&value] = 0;
+    if (value.type.quantization) verify_quantization(value.type, *value.type.quantization);
+    if (value.type.packing) verify_packing(value);
+    if (value.is_constant() && std::cmp_not_equal(value.constant().bytes.size(), value.type.max_bytes())) {
+      throw Error("its {} bytes don't match its type {}", value.constant().bytes.size(), to_string(value.type));
+    }
+  } catch (const Error& error) {
+    throw error.within(fmt::format("tensor '{}'", value.name));
+  }
+
+  void use(const Value& value) {
+    if (!use_counts_.contains(&value)) {
+      if (!value.is_constant()) throw Error("tensor '{}': it is used before it is defined", value.name);
+      define(value);
+    }
+    ++use_counts_[&value];
+  }
+
+  static void check_types(const Node& node) try {
+    const std::vector<Type> types = infer_types(node.computation());
+    for (size_t i = 0; i < types.size(); ++i) {
+      const Type& type = node.output(i).type;
+      if (type.element != types[i].element || type.shape != types[i].shape) {
+        throw Error("it has the type {}, but its node gives {}", to_string(type), to_string(types[i]));
+      }
+    }
+  } catch (const Error& error) {
+    throw error.within(fmt::format("tensor '{}'", node.output().name));
+  }
+
+  std::unordered_map<const Value*, size_t> use_counts_;
+};
+
+}  // namespace
+
+void verify(const Graph& graph) { Verifier().check(graph); }
+
+}  // namespace nopal
