@@ -258,12 +258,11 @@ std::variant<int64_t, Symbol, DimOperation> decompose(Dim dim) {
   if (const auto* operation = std::get_if<DimOperation>(&expression.form)) return *operation;
 
   const auto& polynomial = std::get<Polynomial>(expression.form);
-  auto [monomial, coefficient] = *polynomial.begin();
+  const auto& [monomial, coefficient] = *polynomial.begin();
   const Dim term = from_polynomial({{monomial, coefficient}});
   if (polynomial.size() > 1) return DimOperation{DimOp::add, dim - term, term};
-  const Dim factor(*monomial.back());
-  monomial.pop_back();
-  return DimOperation{DimOp::multiply, from_polynomial({{monomial, coefficient}}), factor};
+  const Monomial others(monomial.begin(), monomial.end() - 1);
+  return DimOperation{DimOp::multiply, from_polynomial({{others, coefficient}}), Dim(*monomial.back())};
 }
 
 int64_t evaluate(Dim dim, const std::function<int64_t(const Symbol&)>& value_of) {
