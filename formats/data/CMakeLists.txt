@@ -1,5 +1,5 @@
 # What nopal-run needs. It links no codec, so that it cross-builds statically.
-set(lists input_list input_spec npy text_lines)
+set(lists input_list input_spec npy text_lines within)
 list(JOIN lists "|" lists)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h)
 set(list_sources ${sources})
@@ -13,5 +13,5 @@ if(NOPAL_COMPILER)
   find_package(nlohmann_json REQUIRED)
   list(REMOVE_ITEM sources ${list_sources})
   nopal_library(data SOURCES ${sources} PUBLIC nopal_lists
-                PRIVATE JPEG::JPEG PNG::PNG ZLIB::ZLIB nlohmann_json::nlohmann_json)
+                PRIVATE nopal_runtime JPEG::JPEG PNG::PNG ZLIB::ZLIB nlohmann_json::nlohmann_json)
 endif()

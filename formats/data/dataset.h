@@ -17,6 +17,8 @@ namespace nopal {
 
 struct DataSource;
 
+enum class DataForm : uint8_t { files, stack, list };
+
 // A sample is what the model takes in one run, and an item is what the user stored: a file, a row of a stacked array
 // or a line of a list. They are the same unless the model has a fixed batch above 1 and the items come singly. Then
 // each sample is a batch of consecutive items, and the first items fill up the last batch.
@@ -44,12 +46,14 @@ class Dataset {
   const std::vector<std::string>& warnings() const;
 
   bool holds_pictures() const;
-  bool is_stacked() const;
+  DataForm form() const;
   const std::filesystem::path& path() const { return path_; }
 
  private:
+  std::vector<Array> load_item(size_t item) const;
+
   std::filesystem::path path_;
-  std::vector<InputSpec> inputs_;
+  std::vector<InputSpec> inputs_;  // as an item fills them
   std::shared_ptr<const DataSource> source_;
   size_t items_per_sample_ = 1;
 };

@@ -17,6 +17,10 @@ using ListedSample = std::vector<std::filesystem::path>;
 std::vector<ListedSample> read_input_list(const std::filesystem::path& list, std::span<const InputSpec> inputs);
 
 // Reads .npy or raw float32 files, and fits each to its input. Errors give the file.
+Array load_listed_file(const std::filesystem::path& path, const InputSpec& input);
 std::vector<Array> load_listed_sample(const ListedSample& files, std::span<const InputSpec> inputs);
+
+// .jpg, .jpeg or .png, in any letter case.
+bool has_picture_extension(const std::filesystem::path& path);
 
 }  // namespace nopal

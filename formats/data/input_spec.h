@@ -33,6 +33,9 @@ Array fit_to_input(const Array& array, const InputSpec& input);
 // The same for a file of bare little-endian float32, whose length may settle one axis of variable size.
 Array fit_raw_to_input(const Bytes& raw, const InputSpec& input);
 
+// cast(), but to an integer type only if every value stays the same.
+Array cast_exactly(const Array& array, ElementType element);
+
 // Throws at the first NaN or infinity, with its index.
 void expect_finite(const Array& array);
 

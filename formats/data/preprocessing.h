@@ -12,6 +12,7 @@ namespace nopal {
 
 enum class Resize : uint8_t { shorter_side, stretch, letterbox, none };
 enum class Interpolation : uint8_t { bilinear, bicubic, nearest };
+enum class Rounding : uint8_t { nearest, down };
 enum class Anchor : uint8_t { center, top_left };
 enum class Color : uint8_t { rgb, bgr, gray };
 enum class PictureLayout : uint8_t { nchw, nhwc };
@@ -19,8 +20,9 @@ enum class PictureLayout : uint8_t { nchw, nhwc };
 struct Preprocessing {
   Resize resize = Resize::stretch;
   Interpolation interpolation = Interpolation::bilinear;
-  double crop_fraction = 1;  // the picture is resized to the input's size over this, and then cropped
-  int resize_to = 0;         // or, unless 0, to this many pixels
+  double crop_fraction = 1;               // the picture is resized to the input's size over this, and then cropped
+  int resize_to = 0;                      // or, unless 0, to this many pixels
+  Rounding rounding = Rounding::nearest;  // of the side that keeps the picture's proportions
   Anchor anchor = Anchor::center;
   int fill = 0;  // the level of pixels that the picture doesn't cover
   Color color = Color::rgb;

@@ -1,0 +1,224 @@
+#include "formats/data/data_source.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "formats/data/input_list.h"
+#include "formats/data/npy.h"
+#include "formats/data/npz.h"
+#include "formats/data/picture_input.h"
+#include "formats/data/sample_files.h"
+#include "formats/data/within.h"
+#include "lib/support/files.h"
+
+namespace nopal {
+namespace {
+
+using Path = std::filesystem::path;
+using Inputs = std::span<const InputSpec>;
+
+Array load_picture(const Path& path, const std::optional<Preprocessing>& preprocessing, const InputSpec& input) {
+  if (!preprocessing) {
+    throw Error("{}: pictures need preprocessing to become input '{}'", path.string(), input.name)
+        .advise("give --preprocess imagenet, or --preprocess FILE.json");
+  }
+  const Bytes file = read_file(path);
+  return within(path.string(), [&] { return preprocess(decode_picture(file), *preprocessing, input); });
+}
+
+void expect_one_input(const Path& path, Inputs inputs) {
+  if (inputs.size() == 1) return;
+  throw Error("{}: it gives one input, but the model has {}: {}", path.string(), inputs.size(),
+              fmt::join(names_of(inputs), ", "))
+      .advise("give .npz files with an array for each input, or an input list");
+}
+
+// One file a sample.
+class FilesSource final : public DataSource {
+ public:
+  FilesSource(Path folder, SampleFiles found, const std::optional<Preprocessing>& preprocessing)
+      : folder_(std::move(folder)), kind_(found.kind), names_(std::move(found.names)), preprocessing_(preprocessing) {
+    count = names_.size();
+    holds_pictures = kind_ == FileKind::picture;
+    warnings = std::move(found.warnings);
+  }
+
+  std::string name(size_t item) const override { return names_[item]; }
+  std::string place(size_t item, size_t /*input*/) const override { return (folder_ / names_[item]).string(); }
+
+  std::vector<Array> read(size_t item, Inputs inputs) const override {
+    const Path path = folder_ / names_[item];
+    if (kind_ != FileKind::npz) {
+      expect_one_input(path, inputs);
+      if (holds_pictures) return {load_picture(path, preprocessing_, inputs[0])};
+      return {load_listed_file(path, inputs[0])};
+    }
+    return within(path.string(), [&] {
+      std::vector<Array> arrays;
+      for (const NpzEntry& entry : find_npz_entries(path, inputs)) {
+        const Bytes file = extract(entry);
+        arrays.push_back(within(fmt::format("array '{}'", entry.key),
+                                [&] { return fit_to_input(parse_npy(file), inputs[arrays.size()]); }));
+      }
+      return arrays;
+    });
+  }
+
+  std::vector<Path> files() const override {
+    std::vector<Path> paths;
+    for (const std::string& name : names_) paths.push_back(folder_ / name);
+    return paths;
+  }
+
+ private:
+  Path folder_;
+  FileKind kind_;
+  std::vector<std::string> names_;
+  std::optional<Preprocessing> preprocessing_;
+};
+
+// One array for each input, whose first axis counts the samples. Arrays that fit only as they are make one sample.
+class StackSource final : public DataSource {
+ public:
+  StackSource(Path path, std::vector<FileRange> arrays, Inputs inputs)
+      : path_(std::move(path)), arrays_(std::move(arrays)) {
+    for (const FileRange& array : arrays_) shapes_.push_back(parse_npy_header(array.map()).shape);
+    form = DataForm::stack;
+    has_rows_ = rows_fit(inputs) || rows_fit(single_item_inputs(inputs)) ||
+                !std::ranges::equal(inputs, shapes_, &InputSpec::accepts_sample);
+    count = has_rows_ ? row_count(inputs) : 1;
+  }
+
+  std::string name(size_t item) const override { return fmt::to_string(item); }
+
+  std::string place(size_t item, size_t input) const override {
+    return has_rows_ ? fmt::format("{}: row {} of {}", path_.string(), item, shape_text(shapes_[input]))
+                     : path_.string();
+  }
+
+  std::vector<Array> read(size_t item, Inputs inputs) const override {
+    std::vector<Array> arrays;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      arrays.push_back(within(place(item, i), [&] {
+        const Bytes file = arrays_[i].map();
+        return fit_to_input(has_rows_ ? parse_npy_row(file, static_cast<int64_t>(item)) : parse_npy(file), inputs[i]);
+      }));
+    }
+    return arrays;
+  }
+
+  std::vector<Path> files() const override { return {path_}; }
+
+ private:
+  bool rows_fit(Inputs inputs) const {
+    return std::ranges::equal(inputs, shapes_, [](const InputSpec& input, std::span<const int64_t> shape) {
+      return !shape.empty() && input.accepts_sample(shape.subspan(1));
+    });
+  }
+
+  size_t row_count(Inputs inputs) const {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (shapes_[i].empty() || std::ranges::count(shapes_[i], 0) > 0) {
+        throw Error("the array for input '{}' has no samples: its shape is {}", inputs[i].name, shape_text(shapes_[i]))
+            .advise("stack the samples along a first axis");
+      }
+      if (shapes_[i][0] != shapes_[0][0]) {
+        throw Error("it has {} samples for input '{}', but {} for '{}'", shapes_[0][0], inputs[0].name, shapes_[i][0],
+                    inputs[i].name)
+            .advise("stack as many for each input");
+      }
+    }
+    return shapes_[0][0];
+  }
+
+  Path path_;
+  std::vector<FileRange> arrays_;
+  std::vector<std::vector<int64_t>> shapes_;
+  bool has_rows_ = true;
+};
+
+class ListSource final : public DataSource {
+ public:
+  ListSource(std::vector<ListedSample> samples, const std::optional<Preprocessing>& preprocessing)
+      : samples_(std::move(samples)), preprocessing_(preprocessing) {
+    form = DataForm::list;
+    count = samples_.size();
+    holds_pictures = std::ranges::any_of(samples_[0], has_picture_extension);
+  }
+
+  std::string name(size_t item) const override { return place(item, 0); }
+  std::string place(size_t item, size_t input) const override { return samples_[item][input].string(); }
+
+  std::vector<Array> read(size_t item, Inputs inputs) const override {
+    std::vector<Array> arrays;
+    for (const Path& path : samples_[item]) {
+      const InputSpec& input = inputs[arrays.size()];
+      arrays.push_back(has_picture_extension(path) ? load_picture(path, preprocessing_, input)
+                                                   : load_listed_file(path, input));
+    }
+    return arrays;
+  }
+
+  std::vector<Path> files() const override {
+    std::vector<Path> paths;
+    for (const ListedSample& sample : samples_) paths.insert(paths.end(), sample.begin(), sample.end());
+    return paths;
+  }
+
+ private:
+  std::vector<ListedSample> samples_;
+  std::optional<Preprocessing> preprocessing_;
+};
+
+std::unique_ptr<DataSource> open_stack(const Path& path, FileKind kind, Inputs inputs) {
+  if (kind == FileKind::npy) expect_one_input(path, inputs);
+  return within(path.string(), [&] {
+    std::vector<FileRange> arrays;
+    if (kind == FileKind::npy) {
+      arrays.push_back(FileRange::whole(path));
+    } else {
+      for (const NpzEntry& entry : find_npz_entries(path, inputs)) arrays.push_back(extract_to_disk(entry));
+    }
+    return std::make_unique<StackSource>(path, std::move(arrays), inputs);
+  });
+}
+
+}  // namespace
+
+std::unique_ptr<DataSource> open_data_source(const Path& path, Inputs inputs,
+                                             const std::optional<Preprocessing>& preprocessing) {
+  if (inputs.empty()) throw Error("{}: the model has no inputs to give data to", path.string());
+  std::error_code failure;
+  const auto status = std::filesystem::status(path, failure);
+  if (failure) {
+    throw Error("{}: can't read it: {}", path.string(), failure.message())
+        .advise("give a folder of samples, a stacked .npy or .npz file, or an input list");
+  }
+  if (is_directory(status)) return std::make_unique<FilesSource>(path, find_sample_files(path), preprocessing);
+
+  // A pipe can be read only once, so it can only be a list.
+  const FileKind kind = is_regular_file(status) ? kind_of_file(path) : FileKind::other;
+  if (kind == FileKind::npy || kind == FileKind::npz) return open_stack(path, kind, inputs);
+  if (kind == FileKind::picture) {
+    return std::make_unique<FilesSource>(path.parent_path(), SampleFiles{kind, {path.filename().string()}},
+                                         preprocessing);
+  }
+  return std::make_unique<ListSource>(read_input_list(path, inputs), preprocessing);
+}
+
+std::vector<InputSpec> single_item_inputs(Inputs inputs) {
+  std::vector<InputSpec> singles(inputs.begin(), inputs.end());
+  for (InputSpec& input : singles) {
+    if (input.upper.empty() || input.upper[0] <= 1 || input.lower[0] != input.upper[0] ||
+        input.upper[0] != inputs[0].upper[0]) {
+      return {};
+    }
+    input.lower[0] = input.upper[0] = 1;
+  }
+  return singles;
+}
+
+}  // namespace nopal

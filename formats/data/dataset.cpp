@@ -1,0 +1,95 @@
+#include "formats/data/dataset.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "formats/data/data_source.h"
+#include "formats/data/file_range.h"
+#include "formats/data/within.h"
+#include "lib/runtime/hash.h"
+
+namespace nopal {
+namespace {
+
+bool first_item_fits(const DataSource& source, std::span<const InputSpec> inputs) {
+  try {
+    source.read(0, inputs);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+Array join_batch(const std::vector<std::vector<Array>>& items, size_t input) {
+  Array batch = items[0][input];
+  std::vector<std::byte> bytes;
+  for (const std::vector<Array>& item : items) {
+    if (item[input].shape != batch.shape) {
+      throw Error("items of shapes {} and {} can't share a batch", shape_text(batch.shape),
+                  shape_text(item[input].shape))
+          .advise("pad them to one shape, or convert the model with a batch of 1");
+    }
+    bytes.insert(bytes.end(), item[input].bytes.view().begin(), item[input].bytes.view().end());
+  }
+  batch.shape[0] = std::ssize(items);
+  batch.bytes = Bytes::own(std::move(bytes));
+  return batch;
+}
+
+}  // namespace
+
+Dataset::Dataset(const std::filesystem::path& path, std::vector<InputSpec> inputs,
+                 const std::optional<Preprocessing>& preprocessing)
+    : path_(path), inputs_(std::move(inputs)), source_(open_data_source(path, inputs_, preprocessing)) {
+  std::vector<InputSpec> singles = single_item_inputs(inputs_);
+  if (!singles.empty() && (holds_pictures() || first_item_fits(*source_, singles))) {
+    items_per_sample_ = inputs_[0].upper[0];
+    inputs_ = std::move(singles);
+  }
+  load_item(0);  // data of the wrong sort fails now, before any long work
+}
+
+size_t Dataset::size() const { return (item_count() + items_per_sample_ - 1) / items_per_sample_; }
+std::string Dataset::name(size_t sample) const { return item_name(sample * items_per_sample_); }
+size_t Dataset::item_count() const { return source_->count; }
+std::string Dataset::item_name(size_t item) const { return source_->name(item); }
+const std::vector<std::string>& Dataset::warnings() const { return source_->warnings; }
+bool Dataset::holds_pictures() const { return source_->holds_pictures; }
+DataForm Dataset::form() const { return source_->form; }
+
+std::vector<Array> Dataset::load(size_t sample) const {
+  if (items_per_sample_ == 1) return load_item(sample);
+  std::vector<std::vector<Array>> items;
+  for (size_t i = 0; i < items_per_sample_; ++i)
+    items.push_back(load_item((sample * items_per_sample_ + i) % item_count()));
+  std::vector<Array> batches;
+  for (size_t input = 0; input < inputs_.size(); ++input) {
+    batches.push_back(
+        within(source_->place(sample * items_per_sample_, input), [&] { return join_batch(items, input); }));
+  }
+  return batches;
+}
+
+std::vector<Array> Dataset::load_item(size_t item) const {
+  std::vector<Array> arrays = source_->read(item, inputs_);
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    within(fmt::format("{}: input '{}'", source_->place(item, i), inputs_[i].name), [&] { expect_finite(arrays[i]); });
+  }
+  return arrays;
+}
+
+uint64_t Dataset::content_hash() const {
+  Hasher hasher;
+  for (const std::filesystem::path& file : source_->files()) {
+    FileRange::whole(file).for_each_chunk([&](std::span<const std::byte> chunk) { hasher.add(chunk); });
+  }
+  return hasher.finish();
+}
+
+std::vector<size_t> spread_indices(size_t count, size_t most) {
+  std::vector<size_t> indices(std::min(count, most));
+  for (size_t i = 0; i < indices.size(); ++i) indices[i] = i * count / indices.size();
+  return indices;
+}
+
+}  // namespace nopal

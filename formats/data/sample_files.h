@@ -1,0 +1,25 @@
+// Finding the samples in a folder, by their contents and not their names.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace nopal {
+
+enum class FileKind : uint8_t { picture, npy, npz, unreadable_picture, other };
+
+// Of a regular file. Throws if its name says that it is a sample, and it isn't one.
+FileKind kind_of_file(const std::filesystem::path& path);
+
+struct SampleFiles {
+  FileKind kind = FileKind::other;
+  std::vector<std::string> names;  // paths within the folder, sorted by bytes
+  std::vector<std::string> warnings;
+};
+
+// Looks into subfolders too. Throws unless there are samples, all of one kind.
+SampleFiles find_sample_files(const std::filesystem::path& folder);
+
+}  // namespace nopal
