@@ -6,11 +6,11 @@
 #include <cstdint>
 #include <optional>
 
+#include "formats/bundle/bundle.h"
 #include "formats/data/dataset.h"
 #include "formats/data/labels.h"
 #include "formats/report/comparison.h"
 #include "lib/ir/graph.h"
-#include "lib/support/bytes.h"
 
 namespace nopal {
 
@@ -20,8 +20,8 @@ struct CompareOptions {
   std::optional<Labels> labels;
 };
 
-// `model` is the optimized float graph, before kernels are selected. `bundle` is the contents of a .nopal file.
+// `model` is the optimized float graph, before kernels are selected.
 // Throws if their inputs or outputs differ. It works in the caller's oneTBB arena, and shows a progress bar.
-Comparison compare(const Graph& model, const Bytes& bundle, const Dataset& data, const CompareOptions& options = {});
+Comparison compare(const Graph& model, const Bundle& bundle, const Dataset& data, const CompareOptions& options = {});
 
 }  // namespace nopal
