@@ -1,0 +1,57 @@
+// What quantization will do to a float graph, which follows from the graph alone: which layers run on integers, which
+// tensors are stored as 8-bit codes, and whose scales those codes have. The calibrators then choose the numbers.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "lib/ir/graph.h"
+
+namespace nopal {
+
+// A channel of a rounded tensor.
+struct Origin {
+  const Value* tensor;
+  int64_t channel;
+};
+
+// How a tensor is stored as codes. Either it is rounded, or it inherits the codes that a primitive such as max-pool or
+// concat moves into it.
+struct Coding {
+  std::optional<int> axis;      // along which the scales may differ; none if there must be one scale
+  std::vector<Origin> origins;  // for each index along that axis, or just one: whose scale it has
+  bool inherited = false;
+  bool keeps_float = false;      // something reads the float tensor, which then exists beside the codes
+  int dequantizing_readers = 0;  // that read the codes but compute in float, such as a residual add
+};
+
+struct FloatLayer {
+  std::string name;
+  std::string reason;
+};
+
+// It points into its graph, and its lists are in the graph's order.
+struct QuantizationScope {
+  std::vector<const Node*> layers;       // the convolutions and matmuls that run on integers
+  std::vector<FloatLayer> float_layers;  // the others
+  std::vector<const Value*> coded;
+  std::unordered_map<const Value*, Coding> codings;
+  std::unordered_set<const Node*> integer_nodes;  // the layers, and the nodes that move codes
+
+  // The coded tensors that don't inherit their codes.
+  std::vector<const Value*> rounded() const;
+
+  // Whether a use of a tensor reads codes, and not floats.
+  bool reads_codes(const Node& node, size_t input) const;
+};
+
+// So many products of a code and a weight always fit in int32.
+inline constexpr int64_t max_integer_terms = INT32_MAX / (255 * 127);
+
+QuantizationScope find_quantization_scope(const Graph& graph);
+
+}  // namespace nopal
