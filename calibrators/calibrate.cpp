@@ -1,0 +1,62 @@
+#include "calibrators/calibrate.h"
+
+#include <oneapi/tbb/parallel_for.h>
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "calibrators/min_max.h"
+#include "calibrators/mse.h"
+#include "calibrators/sensitivity.h"
+#include "calibrators/weights.h"
+#include "lib/support/error.h"
+
+namespace nopal {
+namespace {
+
+void expect_finite_weights(const Node& layer) {
+  const auto weights = layer.input(1).constant().values<float>();
+  if (std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); })) return;
+  throw Error("the weights '{}' of layer '{}' hold NaN or infinity", layer.input(1).name, layer.output().name)
+      .advise("they can't be quantized: export the model again, from a checkpoint that has not diverged");
+}
+
+std::vector<Probe> probes_for(const QuantizationScope& scope) {
+  std::vector<Probe> probes;
+  for (const Value* value : scope.rounded()) probes.push_back(range_probe(scope, *value));
+  for (const Node* layer : scope.layers) probes.push_back(input_probe(*layer));
+  return probes;
+}
+
+TensorQuantizations choose_ranges(const QuantizationScope& scope, const Statistics& statistics,
+                                  const QuantizationSettings& settings) {
+  const auto sensitivities = find_sensitivities(scope, statistics, settings.weights);
+  const auto method = settings.ranges == RangeMethod::mse ? mse_ranges : min_max_ranges;
+  const std::vector<const Value*> rounded = scope.rounded();
+  TensorQuantizations result;
+  for (const Value* value : rounded) result[value] = {};
+  tbb::parallel_for(size_t{0}, rounded.size(), [&](size_t i) {
+    const Probe probe = range_probe(scope, *rounded[i]);
+    const RangeProblem problem{statistics.at(probe), sensitivities.at(probe.value), clamp_bounds(*probe.value)};
+    result.at(probe.value) = quantization_for(method(problem, settings.activations), probe.axis.value_or(0));
+  });
+  return result;
+}
+
+}  // namespace
+
+Calibration calibrate(const Graph& graph, const QuantizationScope& scope, const Samples& samples,
+                      const QuantizationSettings& settings) {
+  for (const Node* layer : scope.layers) expect_finite_weights(*layer);
+  const auto [statistics, input_ranges] = observe(graph, probes_for(scope), samples);
+
+  QuantizationDecisions decisions{.rounded = choose_ranges(scope, statistics, settings)};
+  for (const Node* layer : scope.layers) {
+    const Quantization input = quantization_of(scope.codings.at(&layer->input()), decisions.rounded);
+    decisions.weights[layer] = round_weights(*layer, input, statistics.at(input_probe(*layer)).moments(), settings);
+  }
+  return {std::move(decisions), input_ranges};
+}
+
+}  // namespace nopal

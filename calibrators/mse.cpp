@@ -1,0 +1,134 @@
+// Each end of a channel's range is  own^s * widest^(1 - s) * clip,  from its own extreme and that of the whole tensor.
+// Only s and the clip of each end are searched, and they are judged on samples other than those that set the extremes:
+// a channel's own extreme always looks perfect on the samples that it came from.
+#include "calibrators/mse.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <span>
+#include <vector>
+
+namespace nopal {
+namespace {
+
+// s goes in eighths, whose powers take only square roots, and so have the same bits with any C library.
+constexpr int all_own = 8;
+
+constexpr double widest_clip = 2;
+constexpr double narrowest_clip = 0.125;    // as far as a Tail reaches
+constexpr double clip_step = 0.9170040432;  // an eighth of an octave
+
+double blend(double own, double widest, int eighths) {
+  if (widest == 0) return 0;
+  const double root = std::sqrt(std::sqrt(std::sqrt(own / widest)));
+  for (int i = 0; i < eighths; ++i) widest *= root;
+  return widest;
+}
+
+std::vector<Range> blended(std::vector<Range> ranges, int eighths) {
+  const Range widest = hull(ranges);
+  for (Range& range : ranges) {
+    range = {blend(range.below, widest.below, eighths), blend(range.above, widest.above, eighths)};
+  }
+  return ranges;
+}
+
+Range clipped(const Range& range, const Range& clip, const Range& bounds) {
+  return Range{range.below * clip.below, range.above * clip.above}.within(bounds);
+}
+
+// Ranges from some of the samples, and the others to judge them on.
+struct Trial {
+  std::vector<Range> ranges;
+  const Fold* judge;
+};
+
+struct Candidate {
+  std::vector<Range> ranges;
+  double error = std::numeric_limits<double>::infinity();
+};
+
+class RangeSearch {
+ public:
+  explicit RangeSearch(const RangeProblem& problem)
+      : problem_(problem), moments_(problem.statistics.moments()), extremes_(extremes(problem.statistics.folds)) {
+    const std::span folds(problem.statistics.folds);
+    const bool has_two = folds[0].front().count > 0 && folds[1].front().count > 0;
+    for (size_t i = 0; i < 2; ++i) {
+      trials_.push_back({has_two ? extremes(folds.subspan(1 - i, 1)) : extremes_, &folds[i]});
+      count_ += static_cast<double>(folds[i].front().count);
+    }
+  }
+
+  Candidate best_with(int eighths) const {
+    std::vector<Trial> trials;
+    for (const Trial& trial : trials_) trials.push_back({blended(trial.ranges, eighths), trial.judge});
+    Range clip{1, 1};
+    search_end(trials, clip, &Range::above);
+    Candidate best{blended(extremes_, eighths), search_end(trials, clip, &Range::below)};
+
+    std::vector<double> scales;
+    for (Range& range : best.ranges) {
+      range = clipped(range, clip, problem_.bounds);
+      scales.push_back(range.scale());
+    }
+    best.error += problem_.sensitivity.weight_error(scales);
+    if (eighths == 0) best.ranges.resize(1);
+    return best;
+  }
+
+ private:
+  // The error is convex in the clip, so the search narrows it until that does harm. A tie goes to the clip nearest 1.
+  double search_end(const std::vector<Trial>& trials, Range& clip, double Range::* end) const {
+    double least = activation_error(trials, clip);
+    for (const double step : {clip_step, 1 / clip_step}) {
+      for (Range next = clip;;) {
+        next.*end *= step;
+        if (next.*end < narrowest_clip || next.*end > widest_clip) break;
+        const double error = activation_error(trials, next);
+        if (error > least) break;
+        if (error < least) clip = next;
+        least = error;
+      }
+    }
+    return least;
+  }
+
+  double activation_error(const std::vector<Trial>& trials, const Range& clip) const {
+    double error = 0;
+    for (const auto& [ranges, judge] : trials) {
+      for (size_t c = 0; c < ranges.size(); ++c) {
+        const Range range = clipped(ranges[c], clip, problem_.bounds);
+        const ChannelStatistics& channel = (*judge)[c];
+        // Zeros are exact, and at worst a whole channel rounds to zero.
+        const double rounding = std::min(moments_[c].nonzero * range.scale() * range.scale() / 12, moments_[c].power);
+        const double clipping =
+            channel.negative.clipping_error(range.below) + channel.positive.clipping_error(range.above);
+        error += problem_.sensitivity.gains[c] * (rounding * static_cast<double>(channel.count) + clipping);
+      }
+    }
+    return error / std::max(count_, 1.0);
+  }
+
+  const RangeProblem& problem_;
+  std::vector<Moments> moments_;
+  std::vector<Range> extremes_;
+  std::vector<Trial> trials_;
+  double count_ = 0;  // of the values in a channel
+};
+
+}  // namespace
+
+std::vector<Range> mse_ranges(const RangeProblem& problem, ActivationScales scales) {
+  const RangeSearch search(problem);
+  Candidate best = search.best_with(scales == ActivationScales::per_channel ? all_own : 0);
+  if (scales != ActivationScales::automatic) return best.ranges;
+  for (int eighths = 1; eighths <= all_own; ++eighths) {
+    Candidate candidate = search.best_with(eighths);
+    if (candidate.error < best.error) best = std::move(candidate);
+  }
+  return best.ranges;
+}
+
+}  // namespace nopal

@@ -1,0 +1,43 @@
+// Streams the samples through the float graph, and gathers the statistics of chosen tensors.
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "calibrators/statistics.h"
+#include "formats/bundle/validation_data.h"
+#include "lib/ir/graph.h"
+
+namespace nopal {
+
+struct Samples {
+  size_t count = 0;
+  std::function<std::vector<Array>(size_t)> load;  // any thread may call it
+  std::function<std::string(size_t)> name;
+};
+
+// An f32 tensor, and the axis of its channels. With no axis, it is all one channel.
+struct Probe {
+  const Value* value;
+  std::optional<int> axis;
+
+  friend auto operator<=>(const Probe&, const Probe&) = default;
+};
+
+using Statistics = std::map<Probe, TensorStatistics>;
+
+struct Observed {
+  Statistics statistics;
+  std::vector<InputRange> input_ranges;  // the extremes of each input, of whatever type
+};
+
+// Works in the caller's oneTBB arena, and shows a progress bar. If samples are bad, the error is for the first of them.
+Observed observe(const Graph& graph, std::span<const Probe> probes, const Samples& samples);
+
+}  // namespace nopal
