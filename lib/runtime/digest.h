@@ -8,7 +8,7 @@
 
 namespace nopal::runtime {
 
-// Fills a dense tensor, the model's input of that number, with values drawn evenly from lowest to highest.
+// Fills a tensor, the model's input of that number, with values drawn evenly from lowest to highest.
 void draw_input(const Tensor& tensor, uint64_t seed, size_t input, float lowest, float highest);
 
 struct Digest {

@@ -1,0 +1,173 @@
+#include "lib/runtime/layout.h"
+
+#include <algorithm>
+#include <cinttypes>
+
+#include "lib/runtime/runs.h"
+#include "lib/runtime/sizes.h"
+
+namespace nopal::runtime {
+namespace {
+
+constexpr int64_t unbound = -1;
+
+TensorType type_of(const Tensor& tensor) { return {tensor.element, Shape(tensor.shape, tensor.shape + tensor.rank)}; }
+
+}  // namespace
+
+Status Layout::allocate() {
+  const schema::Program& program = model_.program();
+  size_t most_tensors = 0, most_dims = 0;
+  for (const schema::Step* step : *program.steps()) {
+    most_tensors = std::max<size_t>(most_tensors, step->inputs()->size() + step->outputs()->size());
+    most_dims = std::max(most_dims, span_of(step->dims()).size());
+  }
+  NOPAL_TRY(rule_types_.allocate(most_tensors));
+  NOPAL_TRY(rule_dims_.allocate(most_dims));
+  NOPAL_TRY(activations_.allocate(model_.plan().placements()->size()));
+  NOPAL_TRY(symbols_.allocate(program.symbols()->size()));
+  NOPAL_TRY(placed_symbols_.allocate(symbols_.size()));
+  NOPAL_TRY(dims_.allocate(program.dims()->size()));
+  for (uint32_t i = 0; i < symbols_.size(); ++i) symbols_[i] = program.symbols()->Get(i)->upper();
+  evaluate_dims(program, symbols_, dims_);
+  // The spare bytes give an empty tensor an address, and let a kernel load a whole vector at the end of the last.
+  return arena_.allocate(model_.plan().arena_bytes() + kernels::alignment);
+}
+
+Tensor& Layout::tensor(uint32_t number) const {
+  if (is_constant(model_.tensor(number))) return const_cast<Tensor&>(model_.constant(number));
+  return activations_[model_.slot(number)];
+}
+
+const schema::Tensor& Layout::stored_input(size_t input) const {
+  return model_.tensor(model_.program().inputs()->Get(input)->tensor());
+}
+
+Status Layout::bind(ShapeOfInput shape_of_input) {
+  const size_t input_count = model_.program().inputs()->size();
+  std::ranges::fill(symbols_, unbound);
+  for (size_t input = 0; input < input_count; ++input) NOPAL_TRY(bind_axes(input, shape_of_input(input)));
+  evaluate_dims(model_.program(), symbols_, dims_);
+  for (size_t input = 0; input < input_count; ++input) {
+    const std::span<const int64_t> shape = shape_of_input(input);
+    const auto size_of_dim = [this](uint32_t number) { return dim(number); };
+    if (!std::ranges::equal(span_of(stored_input(input).shape()), shape, {}, size_of_dim)) {
+      return wrong_shape(input, shape);
+    }
+  }
+  return NOPAL_OK;
+}
+
+void Layout::bind(std::span<const int64_t> symbols) {
+  std::ranges::copy(symbols, symbols_.begin());
+  evaluate_dims(model_.program(), symbols_, dims_);
+}
+
+Status Layout::bind_axes(size_t input, std::span<const int64_t> shape) {
+  const schema::Program& program = model_.program();
+  const std::span<const uint32_t> axes = span_of(stored_input(input).shape());
+  if (shape.size() != axes.size()) return wrong_shape(input, shape);
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    const schema::Dim& size = span_of(program.dims())[axes[axis]];
+    if (size.kind() != schema::DimKind::symbol) continue;
+    const schema::Symbol& symbol = *program.symbols()->Get(size.a());
+    const char* name = program.inputs()->Get(input)->name()->c_str();
+    if (shape[axis] < symbol.lower() || shape[axis] > symbol.upper()) {
+      return fail(NOPAL_BAD_INPUT, "input '%s' has shape %s, but the bundle takes '%s' from %" PRId64 " to %" PRId64,
+                  name, text_of(shape).c_str(), symbol.name()->c_str(), symbol.lower(), symbol.upper());
+    }
+    int64_t& value = symbols_[size.a()];
+    if (value != unbound && value != shape[axis]) {
+      return fail(NOPAL_BAD_INPUT,
+                  "input '%s' has shape %s, which makes '%s' %" PRId64 ", but it is %" PRId64 " elsewhere", name,
+                  text_of(shape).c_str(), symbol.name()->c_str(), shape[axis], value);
+    }
+    value = shape[axis];
+  }
+  return NOPAL_OK;
+}
+
+Status Layout::wrong_shape(size_t input, std::span<const int64_t> shape) const {
+  const schema::Program& program = model_.program();
+  Text expected;
+  for (const uint32_t number : span_of(stored_input(input).shape())) {
+    const schema::Dim& size = span_of(program.dims())[number];
+    if (!expected.empty()) expected.add("x");
+    if (size.kind() == schema::DimKind::symbol) {
+      expected.add("(%s)", program.symbols()->Get(size.a())->name()->c_str());
+    } else {
+      expected.add("%" PRId64, dim(number));
+    }
+  }
+  return fail(NOPAL_BAD_INPUT, "input '%s' has shape %s, but the bundle takes %s",
+              program.inputs()->Get(input)->name()->c_str(), text_of(shape).c_str(),
+              expected.empty() ? "a scalar" : expected.c_str());
+}
+
+bool Layout::is_current() const { return is_placed_ && std::ranges::equal(symbols_, placed_symbols_); }
+
+Status Layout::update(Status blame) {
+  const char* lead = blame == NOPAL_BAD_INPUT ? "the model can't run at these sizes" : "the bundle is damaged";
+  const schema::Program& program = model_.program();
+  is_placed_ = false;
+  for (uint32_t number = 0; number < program.tensors()->size(); ++number) {
+    if (const Fault fault = is_constant(model_.tensor(number)) ? nullptr : place(number)) {
+      return fail(blame, "%s: tensor '%s' %s", lead, name_of(model_.tensor(number)), fault);
+    }
+  }
+  for (uint32_t step = 0; step < program.steps()->size(); ++step) {
+    if (const Fault fault = check_shape_rule(*program.steps()->Get(step))) {
+      return fail(blame, "%s: %s: %s", lead, model_.step_text(step).c_str(), fault);
+    }
+  }
+  std::ranges::copy(symbols_, placed_symbols_.begin());
+  is_placed_ = true;
+  return NOPAL_OK;
+}
+
+Fault Layout::place(uint32_t number) {
+  Tensor& activation = tensor(number);
+  if (!set_shape(activation, model_.tensor(number), [this](uint32_t size) { return dim(size); })) {
+    return "has a size that is negative or too large";
+  }
+  const schema::Placement& placement = span_of(model_.plan().placements())[model_.slot(number)];
+  const uint64_t arena_bytes = model_.plan().arena_bytes(), element_bytes = size_of(activation.element);
+  if (placement.offset() > arena_bytes || placement.offset() % element_bytes != 0) return "starts outside the arena";
+  activation.data = arena_.data() + placement.offset();
+  if (activation.count() == 0) {
+    activation.set_strides();
+    return nullptr;
+  }
+
+  const uint64_t rows = activation.rows(), columns = activation.columns();
+  const uint64_t pitch = placement.pitch() != 0 ? placement.pitch() : columns;
+  const uint64_t room = (arena_bytes - placement.offset()) / element_bytes;
+  if (pitch < columns || pitch > max_elements) return "has an impossible pitch";
+  if (columns > room || rows - 1 > (room - columns) / pitch) return "ends outside the arena";
+  activation.set_strides(static_cast<int64_t>(pitch));
+  return nullptr;
+}
+
+Fault Layout::check_shape_rule(const schema::Step& step) {
+  const std::span<const uint32_t> inputs = span_of(step.inputs()), outputs = span_of(step.outputs()),
+                                  dims = span_of(step.dims());
+  const std::span<TensorType> given(rule_types_.data(), inputs.size()), inferred(given.end(), outputs.size());
+  std::ranges::transform(inputs, given.begin(), [this](uint32_t number) { return type_of(tensor(number)); });
+  // An epilogue stores whichever type its output has.
+  std::ranges::transform(outputs, inferred.begin(),
+                         [this](uint32_t number) { return TensorType{tensor(number).element}; });
+  std::ranges::transform(dims, rule_dims_.begin(), [this](uint32_t number) { return dim(number); });
+
+  if (const Fault fault = infer({step.op(), stages_of(step), {rule_dims_.data(), dims.size()}, given, inferred})) {
+    return fault;
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const TensorType declared = type_of(tensor(outputs[i]));
+    if (declared.element != inferred[i].element || declared.shape != inferred[i].shape) {
+      return "an output is not of the type that the inputs give it";
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace nopal::runtime

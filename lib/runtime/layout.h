@@ -1,0 +1,54 @@
+// A session's activations: their sizes in this run, and their places in the arena. Whenever the sizes change it proves
+// again that every tensor lies inside the arena and that every step obeys its shape rule.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "lib/runtime/buffer.h"
+#include "lib/runtime/function_ref.h"
+#include "lib/runtime/model.h"
+
+namespace nopal::runtime {
+
+using ShapeOfInput = FunctionRef<std::span<const int64_t>(size_t input)>;
+
+class Layout {
+ public:
+  explicit Layout(const Model& model) : model_(model) {}
+
+  // Allocates the arena. The symbols start at their upper bounds.
+  [[nodiscard]] Status allocate();
+
+  // Reads the symbols' values off the inputs' shapes, or takes them as given. Both leave the tensors as they were.
+  [[nodiscard]] Status bind(ShapeOfInput shape_of_input);
+  void bind(std::span<const int64_t> symbols);
+
+  // Whether the tensors are right for the symbols, and making them so. A failure gives the status `blame`.
+  bool is_current() const;
+  [[nodiscard]] Status update(Status blame);
+
+  // Its address never changes. Nothing may write to a constant.
+  Tensor& tensor(uint32_t number) const;
+  int64_t dim(uint32_t number) const { return dims_[number]; }
+
+ private:
+  const schema::Tensor& stored_input(size_t input) const;
+  Status bind_axes(size_t input, std::span<const int64_t> shape);
+  Status wrong_shape(size_t input, std::span<const int64_t> shape) const;
+  Fault place(uint32_t number);
+  Fault check_shape_rule(const schema::Step& step);
+
+  const Model& model_;
+  Pages arena_;
+  Buffer<Tensor> activations_;
+  Buffer<int64_t> symbols_;
+  Buffer<int64_t> placed_symbols_;  // those that the tensors are right for, if is_placed_
+  bool is_placed_ = false;
+  Buffer<int64_t> dims_;
+  Buffer<TensorType> rule_types_;  // room for any one step's arguments to infer()
+  Buffer<Dim> rule_dims_;
+};
+
+}  // namespace nopal::runtime

@@ -1,0 +1,148 @@
+#include "lib/runtime/model.h"
+
+#include <algorithm>
+
+#include "lib/runtime/sizes.h"
+#include "lib/runtime/verify.h"
+
+namespace nopal::runtime {
+namespace {
+
+// Stops at the first visit(number, routine) that fails.
+template <class Visit>
+Status for_each_routine(const schema::Bundle& bundle, const schema::Plan& plan, Visit visit) {
+  for (const schema::Binding* binding : *plan.bindings()) {
+    for (const uint32_t number : span_of(binding->routines()))
+      NOPAL_TRY(visit(number, *bundle.routines()->Get(number)));
+  }
+  return NOPAL_OK;
+}
+
+}  // namespace
+
+Status Model::open(const char* path, const LoadOptions& options) {
+  NOPAL_TRY(bytes_.map_file(path));
+  return load(bytes_.view(), options);
+}
+
+Status Model::load(std::span<const std::byte> bytes, const LoadOptions& options) {
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % sizeof(int64_t) != 0) {
+    NOPAL_TRY(bytes_.copy(bytes));
+    bytes = bytes_.view();
+  }
+  NOPAL_TRY(read_sections(bytes, options.verify_weights, sections_));
+  NOPAL_TRY(verify(sections_));
+  program_ = bundle().program();
+  NOPAL_TRY(find_constants());
+  return choose_plan(options);
+}
+
+const schema::Validation* Model::validation() const {
+  const std::span<const std::byte> section = sections_[format::validation];
+  return section.empty() ? nullptr : flatbuffers::GetRoot<schema::Validation>(section.data());
+}
+
+Status Model::find_constants() {
+  NOPAL_TRY(slots_.allocate(program_->tensors()->size()));
+  uint32_t constant_count = 0, activation_count = 0;
+  for (uint32_t number = 0; number < slots_.size(); ++number) {
+    slots_[number] = is_constant(tensor(number)) ? constant_count++ : activation_count++;
+  }
+  NOPAL_TRY(constants_.allocate(constant_count));
+  for (uint32_t number = 0; number < slots_.size(); ++number) {
+    const schema::Tensor& stored = tensor(number);
+    if (!is_constant(stored)) continue;
+    Tensor& view = constants_[slot(number)];
+    static_cast<void>(set_constant_shape(view, stored, *program_));  // the verifier has seen it succeed
+    view.data = const_cast<std::byte*>(sections_[format::weights].data() + stored.data()->offset());
+    view.packing = packing_of(stored);
+    view.set_strides();
+  }
+  return NOPAL_OK;
+}
+
+Status Model::choose_plan(const LoadOptions& options) {
+  NOPAL_TRY(routines_.allocate(bundle().routines()->size()));
+  const auto& plans = *bundle().plans();
+  const uint32_t tuned_count = plans.size() - 1;
+  plan_ = plans.Get(tuned_count);
+  if (options.reference) return NOPAL_OK;
+
+  Text reasons;
+  for (uint32_t i = 0; i < tuned_count; ++i) {
+    if (adopt(*plans.Get(i), options) == NOPAL_OK) return NOPAL_OK;
+    reasons.add("%sthe plan for %s can't run, as %s", i > 0 ? "; " : "", plans.Get(i)->target()->c_str(),
+                nopal_error_message());
+  }
+  fallback_reason_ = tuned_count > 0 ? reasons : reasons.add("the bundle has no tuned plan");
+  return NOPAL_OK;
+}
+
+Status Model::adopt(const schema::Plan& plan, const LoadOptions& options) {
+  for (const flatbuffers::String* need : *plan.needs()) {
+    if (!options.has_feature(need->string_view())) return fail(NOPAL_BAD_ARGUMENT, "this CPU lacks %s", need->c_str());
+  }
+  if (options.linked_routine != nullptr) {
+    NOPAL_TRY(link_routines(plan, options));
+  } else if (options.native_code) {
+    NOPAL_TRY(map_routines(plan));
+  } else {
+    return fail(NOPAL_BAD_ARGUMENT, "native code is switched off");
+  }
+  plan_ = &plan;
+  return NOPAL_OK;
+}
+
+Status Model::link_routines(const schema::Plan& plan, const LoadOptions& options) {
+  return for_each_routine(bundle(), plan, [&](uint32_t number, const schema::Routine& stored) {
+    routines_[number] = options.linked_routine(stored.name()->string_view());
+    return routines_[number] != nullptr ? NOPAL_OK
+                                        : fail(NOPAL_BAD_ARGUMENT, "%s is not linked", stored.name()->c_str());
+  });
+}
+
+// A copy, because the bundle may be in plain memory, on a file system that forbids execution, or at any page offset.
+Status Model::map_routines(const schema::Plan& plan) {
+  uint64_t start = UINT64_MAX, end = 0;
+  NOPAL_TRY(for_each_routine(bundle(), plan, [&](uint32_t /*number*/, const schema::Routine& stored) {
+    const schema::Extent* code = stored.code();
+    if (code == nullptr) return fail(NOPAL_BAD_ARGUMENT, "the bundle leaves out %s", stored.name()->c_str());
+    start = std::min(start, code->offset());
+    end = std::max(end, code->offset() + code->bytes());
+    return NOPAL_OK;
+  }));
+  if (end == 0) return NOPAL_OK;
+  NOPAL_TRY(code_.copy(sections_[format::code].subspan(start, end - start)));
+  NOPAL_TRY(code_.make_executable());
+  return for_each_routine(bundle(), plan, [&](uint32_t number, const schema::Routine& stored) {
+    routines_[number] = reinterpret_cast<kernels::Routine>(code_.data() + (stored.code()->offset() - start));
+    return NOPAL_OK;
+  });
+}
+
+nopal_step Model::about_step(uint32_t step) const {
+  const schema::Step& stored = *program_->steps()->Get(step);
+  return {.primitive = schema::EnumNamePrimitive(stored.op()->primitive_type()),
+          .tensor = name_of(tensor(stored.outputs()->Get(0))),
+          .kernel = kernel_of(*plan_, step)};
+}
+
+Text Model::step_text(uint32_t step) const {
+  const nopal_step about = about_step(step);
+  return Text().add("step %u (%s '%.300s', kernel %s)", step, about.primitive, about.tensor, about.kernel);
+}
+
+const schema::Binding* binding_of(const schema::Plan& plan, uint32_t step) {
+  const auto& bindings = *plan.bindings();
+  const auto found = std::partition_point(bindings.begin(), bindings.end(), [step](const schema::Binding* binding) {
+    return binding->first_step() + binding->step_count() <= step;
+  });
+  return found != bindings.end() && found->first_step() <= step ? *found : nullptr;
+}
+
+const char* kernel_of(const schema::Plan& plan, uint32_t step) {
+  const schema::Binding* binding = binding_of(plan, step);
+  return binding != nullptr ? binding->kernel()->c_str() : format::reference_plan;
+}
+
+}  // namespace nopal::runtime

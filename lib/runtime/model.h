@@ -1,0 +1,68 @@
+// A loaded bundle: verified, with a plan chosen and that plan's code ready to call. It never changes afterwards.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "lib/runtime/buffer.h"
+#include "lib/runtime/options.h"
+#include "lib/runtime/platform.h"
+#include "lib/runtime/sections.h"
+#include "lib/runtime/tables.h"
+
+namespace nopal::runtime {
+
+class Model {
+ public:
+  // One of these, once. The bytes are borrowed.
+  [[nodiscard]] Status open(const char* path, const LoadOptions& options);
+  [[nodiscard]] Status load(std::span<const std::byte> bytes, const LoadOptions& options);
+
+  const Sections& sections() const { return sections_; }
+  const schema::Bundle& bundle() const {
+    return *flatbuffers::GetRoot<schema::Bundle>(sections_[format::program].data());
+  }
+  const schema::Program& program() const { return *program_; }
+  const schema::Tensor& tensor(uint32_t number) const { return *program_->tensors()->Get(number); }
+  const schema::Validation* validation() const;  // null if the bundle has none
+
+  const schema::Plan& plan() const { return *plan_; }
+  const char* fallback_reason() const { return fallback_reason_.empty() ? nullptr : fallback_reason_.c_str(); }
+  kernels::Routine routine(uint32_t number) const { return routines_[number]; }  // one that the plan uses
+
+  // Constants and activations are each counted in the tensors' order. An activation's slot is that of its placement.
+  uint32_t slot(uint32_t tensor) const { return slots_[tensor]; }
+  const Tensor& constant(uint32_t tensor) const { return constants_[slot(tensor)]; }
+
+  // What the C API tells of a step.
+  nopal_step about_step(uint32_t step) const;
+
+  // "step 3 (Conv 'features/relu', kernel gemm_i8)"
+  Text step_text(uint32_t step) const;
+
+ private:
+  Status find_constants();
+  Status choose_plan(const LoadOptions& options);
+  Status adopt(const schema::Plan& plan, const LoadOptions& options);
+  Status link_routines(const schema::Plan& plan, const LoadOptions& options);
+  Status map_routines(const schema::Plan& plan);
+
+  Pages bytes_;  // unless they are borrowed
+  Pages code_;
+  Sections sections_;
+  const schema::Program* program_ = nullptr;
+  const schema::Plan* plan_ = nullptr;
+  Text fallback_reason_;
+  Buffer<uint32_t> slots_;
+  Buffer<Tensor> constants_;
+  Buffer<kernels::Routine> routines_;
+};
+
+// The binding that covers a step, or null.
+const schema::Binding* binding_of(const schema::Plan& plan, uint32_t step);
+
+// The name of the kernel that runs a step, or "reference".
+const char* kernel_of(const schema::Plan& plan, uint32_t step);
+
+}  // namespace nopal::runtime

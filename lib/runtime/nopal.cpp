@@ -1,0 +1,258 @@
+#include "lib/runtime/nopal.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <type_traits>
+
+#include "lib/runtime/runs.h"
+#include "lib/runtime/session.h"
+#include "lib/runtime/summary.h"
+#include "lib/runtime/validate.h"
+
+// NOLINTBEGIN(readability-identifier-naming): the C API's names
+struct nopal_model {
+  nopal::runtime::Model model;
+  nopal::runtime::Summary summary;
+};
+
+struct nopal_session {
+  explicit nopal_session(const nopal_model* loaded) : summary(loaded->summary), session(loaded->model) {}
+
+  const nopal::runtime::Summary& summary;
+  nopal::runtime::Session session;
+};
+// NOLINTEND(readability-identifier-naming)
+
+namespace nopal::runtime {
+namespace {
+
+Status expect_argument(bool holds, const char* complaint) {
+  return holds ? NOPAL_OK : fail(NOPAL_BAD_ARGUMENT, "%s", complaint);
+}
+
+template <class Handle>
+void destroy_handle(Handle* handle) {
+  if (handle != nullptr) std::destroy_at(handle);
+  std::free(handle);
+}
+
+// Leaves a handle that `fill` has succeeded on, or else null.
+template <class Handle, class Fill, class... Arguments>
+Status create_handle(Handle** result, Fill fill, Arguments... arguments) {
+  NOPAL_TRY(expect_argument(result != nullptr, "the place for the result is NULL"));
+  *result = nullptr;
+  void* memory = std::malloc(sizeof(Handle));
+  if (memory == nullptr) return fail(NOPAL_OUT_OF_RESOURCES, "out of memory");
+  Handle* handle = std::construct_at(static_cast<Handle*>(memory), arguments...);
+  const Status status = fill(*handle);
+  if (status == NOPAL_OK) {
+    *result = handle;
+  } else {
+    destroy_handle(handle);
+  }
+  return status;
+}
+
+// An array of structs from a caller who may have been compiled with a later, larger version of them.
+template <class Struct>
+class CallersStructs {
+ public:
+  CallersStructs(Struct* first, size_t count) : first_(first), count_(count) {}
+
+  Struct& operator[](size_t index) const { return *reinterpret_cast<Struct*>(bytes(index)); }
+
+  Status check(const char* name) const {
+    if (count_ > 0 && first_ == nullptr) return fail(NOPAL_BAD_ARGUMENT, "a pointer to %s is NULL", name);
+    for (size_t i = 0; i < count_; ++i) {
+      const size_t size = (*this)[i].struct_size;
+      if (size < sizeof(Struct) || size != first_->struct_size) {
+        return fail(NOPAL_BAD_ARGUMENT, "struct_size is %zu in a %s: set it to sizeof(%s)", size, name, name);
+      }
+      if (std::any_of(bytes(i) + sizeof(Struct), bytes(i) + size, [](char byte) { return byte != 0; })) {
+        return fail(NOPAL_BAD_ARGUMENT, "a %s sets a field that is newer than this runtime, " NOPAL_VERSION, name);
+      }
+    }
+    return NOPAL_OK;
+  }
+
+ private:
+  using Byte = std::conditional_t<std::is_const_v<Struct>, const char, char>;
+  Byte* bytes(size_t index) const { return reinterpret_cast<Byte*>(first_) + index * first_->struct_size; }
+
+  Struct* first_;
+  size_t count_;
+};
+
+Status read_options(const nopal_model_options* given, LoadOptions& options) {
+  if (given == nullptr) return NOPAL_OK;
+  NOPAL_TRY(CallersStructs(given, 1).check("nopal_model_options"));
+  std::underlying_type_t<nopal_backend> backend = 0;  // C lets an enum hold any number
+  std::memcpy(&backend, &given->backend, sizeof backend);
+  options = {.reference = backend == NOPAL_BACKEND_REFERENCE,
+             .verify_weights = given->verify_weights,
+             .native_code = !given->no_native_code};
+  return expect_argument(options.reference || backend == NOPAL_BACKEND_CPU, "this runtime has no such backend");
+}
+
+Status load_model(const nopal_model_options* given, nopal_model** result,
+                  FunctionRef<Status(Model&, const LoadOptions&)> load) {
+  return create_handle(result, [&](nopal_model& handle) {
+    LoadOptions options;
+    NOPAL_TRY(read_options(given, options));
+    NOPAL_TRY(load(handle.model, options));
+    return summarize(handle.model, handle.summary);
+  });
+}
+
+template <class Entry>
+const Entry* entry_of(const nopal_model* model, Buffer<Entry> Summary::* list, size_t index) {
+  return model != nullptr && index < (model->summary.*list).size() ? &(model->summary.*list)[index] : nullptr;
+}
+
+Status take_inputs(nopal_session& handle, CallersStructs<const nopal_input> inputs) {
+  const Buffer<nopal_port>& ports = handle.summary.inputs;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (inputs[i].shape != nullptr && (inputs[i].rank < 0 || inputs[i].rank > max_rank)) {
+      return fail(NOPAL_BAD_INPUT, "input '%s' has %d axes, not %d", ports[i].name, inputs[i].rank, ports[i].rank);
+    }
+  }
+  NOPAL_TRY(handle.session.resize([&](size_t i) {
+    return inputs[i].shape != nullptr ? std::span<const int64_t>(inputs[i].shape, inputs[i].rank)
+                                      : std::span<const int64_t>(ports[i].max_shape, ports[i].rank);
+  }));
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const Tensor& tensor = handle.session.input(i);
+    const size_t bytes = inputs[i].data != nullptr ? inputs[i].bytes : 0;
+    if (bytes != bytes_of(tensor)) {
+      return fail(NOPAL_BAD_INPUT, "input '%s' has %zu bytes, but %s of %s takes %zu", ports[i].name, bytes,
+                  text_of(shape_of(tensor)).c_str(), nopal::name_of(tensor.element), bytes_of(tensor));
+    }
+    copy_in(inputs[i].data, tensor);
+  }
+  return NOPAL_OK;
+}
+
+Status fit_output(const Tensor& tensor, const nopal_port& port, nopal_output& output) {
+  output.bytes = bytes_of(tensor);
+  output.rank = tensor.rank;
+  std::ranges::copy(tensor.shape, output.shape);
+  if (output.data == nullptr || output.bytes <= output.capacity) return NOPAL_OK;
+  return fail(NOPAL_BAD_ARGUMENT, "'%s' takes %zu bytes, but its buffer has %zu", port.name, output.bytes,
+              output.capacity);
+}
+
+Status run_session(nopal_session& handle, std::span<const nopal_input> given_inputs,
+                   std::span<nopal_output> given_outputs) {
+  const Summary& summary = handle.summary;
+  if (given_inputs.size() != summary.inputs.size() || given_outputs.size() != summary.outputs.size()) {
+    return fail(NOPAL_BAD_ARGUMENT, "the model has %zu input(s) and %zu output(s), not %zu and %zu",
+                summary.inputs.size(), summary.outputs.size(), given_inputs.size(), given_outputs.size());
+  }
+  const CallersStructs inputs(given_inputs.data(), given_inputs.size());
+  const CallersStructs outputs(given_outputs.data(), given_outputs.size());
+  NOPAL_TRY(inputs.check("nopal_input"));
+  NOPAL_TRY(outputs.check("nopal_output"));
+  NOPAL_TRY(take_inputs(handle, inputs));
+  NOPAL_TRY(handle.session.execute());
+  for (size_t i = 0; i < summary.outputs.size(); ++i) {
+    NOPAL_TRY(fit_output(handle.session.output(i), summary.outputs[i], outputs[i]));
+    if (outputs[i].data != nullptr) copy_out(handle.session.output(i), outputs[i].data);
+  }
+  return NOPAL_OK;
+}
+
+}  // namespace
+
+// With C linkage, these are the functions of nopal.h whatever the namespace.
+extern "C" {
+
+const char* nopal_version() { return NOPAL_VERSION; }
+
+nopal_status nopal_model_load_file(const char* path, const nopal_model_options* options, nopal_model** model) {
+  return load_model(options, model, [path](Model& loading, const LoadOptions& how) {
+    NOPAL_TRY(expect_argument(path != nullptr, "the path is NULL"));
+    return loading.open(path, how);
+  });
+}
+
+nopal_status nopal_model_load_memory(const void* data, size_t bytes, const nopal_model_options* options,
+                                     nopal_model** model) {
+  return load_model(options, model, [data, bytes](Model& loading, const LoadOptions& how) {
+    NOPAL_TRY(expect_argument(data != nullptr || bytes == 0, "the data is NULL"));
+    return loading.load({static_cast<const std::byte*>(data), bytes}, how);
+  });
+}
+
+void nopal_model_free(nopal_model* model) { destroy_handle(model); }
+
+const nopal_model_info* nopal_model_get_info(const nopal_model* model) {
+  return model != nullptr ? &model->summary.info : nullptr;
+}
+
+const nopal_port* nopal_model_input(const nopal_model* model, size_t index) {
+  return entry_of(model, &Summary::inputs, index);
+}
+
+const nopal_port* nopal_model_output(const nopal_model* model, size_t index) {
+  return entry_of(model, &Summary::outputs, index);
+}
+
+const nopal_step* nopal_model_step(const nopal_model* model, size_t index) {
+  return entry_of(model, &Summary::steps, index);
+}
+
+const nopal_property* nopal_model_metadata(const nopal_model* model, size_t index) {
+  return entry_of(model, &Summary::metadata, index);
+}
+
+const nopal_property* nopal_model_provenance(const nopal_model* model, size_t index) {
+  return entry_of(model, &Summary::provenance, index);
+}
+
+nopal_status nopal_session_create(const nopal_model* model, const nopal_session_options* options,
+                                  nopal_session** session) {
+  if (session != nullptr) *session = nullptr;
+  NOPAL_TRY(expect_argument(model != nullptr, "the model is NULL"));
+  if (options != nullptr) NOPAL_TRY(CallersStructs(options, 1).check("nopal_session_options"));
+  const int threads = options != nullptr && options->threads != 0 ? options->threads : 1;
+  return create_handle(session, [threads](nopal_session& handle) { return handle.session.start(threads); }, model);
+}
+
+void nopal_session_free(nopal_session* session) { destroy_handle(session); }
+
+nopal_status nopal_session_run(nopal_session* session, const nopal_input* inputs, size_t input_count,
+                               nopal_output* outputs, size_t output_count) {
+  NOPAL_TRY(expect_argument(session != nullptr, "the session is NULL"));
+  return run_session(*session, {inputs, input_count}, {outputs, output_count});
+}
+
+nopal_status nopal_session_profile(nopal_session* session, uint64_t* nanoseconds, size_t count) {
+  NOPAL_TRY(expect_argument(session != nullptr, "the session is NULL"));
+  NOPAL_TRY(expect_argument(nanoseconds == nullptr || count == session->summary.steps.size(),
+                            "a profile needs one entry for each step"));
+  session->session.profile_into(nanoseconds);
+  return NOPAL_OK;
+}
+
+nopal_status nopal_session_validate(nopal_session* session, size_t* step) {
+  NOPAL_TRY(expect_argument(session != nullptr, "the session is NULL"));
+  size_t unwanted = 0;
+  return validate(session->session, step != nullptr ? *step : unwanted);
+}
+
+nopal_status nopal_model_validation_input(const nopal_model* model, size_t index, nopal_output* input) {
+  const nopal_port* port = nopal_model_input(model, index);
+  NOPAL_TRY(expect_argument(port != nullptr, "the model has no such input"));
+  NOPAL_TRY(CallersStructs(input, 1).check("nopal_output"));
+  Tensor tensor{.data = input->data};
+  NOPAL_TRY(shape_validation_input(model->model, index, tensor));
+  NOPAL_TRY(fit_output(tensor, *port, *input));
+  if (tensor.data != nullptr) draw_validation_input(model->model, index, tensor);
+  return NOPAL_OK;
+}
+
+}  // extern "C"
+
+}  // namespace nopal::runtime

@@ -1,0 +1,20 @@
+// Finds a bundle's sections by its header, and checks their checksums.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+
+#include "lib/runtime/format.h"
+#include "lib/runtime/status.h"
+
+namespace nopal::runtime {
+
+using Sections = std::array<std::span<const std::byte>, format::section_count>;
+
+// Whether the bytes begin as a bundle does, as far as they go.
+bool has_magic(std::span<const std::byte> bytes);
+
+[[nodiscard]] Status read_sections(std::span<const std::byte> bundle, bool verify_weights, Sections& sections);
+
+}  // namespace nopal::runtime

@@ -1,0 +1,190 @@
+#include "lib/runtime/session.h"
+
+#include <algorithm>
+#include <atomic>
+
+namespace nopal::runtime {
+namespace {
+
+constexpr size_t aligned(size_t bytes) { return (bytes + kernels::alignment - 1) & ~(kernels::alignment - 1); }
+
+// The sanitizer would look for a type signature in the bytes before the code, which a bundle's routines don't have.
+#if defined(__clang__)
+#define NOPAL_CALLS_BUNDLE_CODE [[clang::no_sanitize("function")]]
+#else
+#define NOPAL_CALLS_BUNDLE_CODE
+#endif
+
+NOPAL_CALLS_BUNDLE_CODE kernels::Status call_prepare(const kernels::Call& call, kernels::Schedule& schedule) {
+  return reinterpret_cast<kernels::Prepare>(call.routines[0])(&call, &schedule);
+}
+
+NOPAL_CALLS_BUNDLE_CODE kernels::Status call_run(kernels::Run run, const kernels::Call& call,
+                                                 const kernels::Task& task) {
+  return run(&call, &task);
+}
+
+}  // namespace
+
+size_t Session::Unit::state_bytes() const { return binding != nullptr ? aligned(binding->state_bytes()) : 0; }
+
+Status Session::start(int threads) {
+  if (threads < 1 || threads > NOPAL_MAX_THREADS) {
+    return fail(NOPAL_BAD_ARGUMENT, "a session has 1 to %d threads, not %d", NOPAL_MAX_THREADS, threads);
+  }
+  NOPAL_TRY(layout_.allocate());
+  NOPAL_TRY(pool_.start(threads));
+  NOPAL_TRY(find_units());
+  NOPAL_TRY(allocate_arguments());
+  return prepare(NOPAL_DAMAGED_BUNDLE);
+}
+
+Status Session::find_units() {
+  const auto& steps = *model_.program().steps();
+  NOPAL_TRY(unit_storage_.allocate(steps.size()));
+  size_t count = 0;
+  for (uint32_t step = 0; step < steps.size();) {
+    const schema::Binding* binding = binding_of(model_.plan(), step);
+    unit_storage_[count++] = {.first_step = step, .step = steps.Get(step), .binding = binding};
+    step += binding != nullptr ? binding->step_count() : 1;
+  }
+  units_ = unit_storage_.take(count);
+  return NOPAL_OK;
+}
+
+Status Session::allocate_arguments() {
+  size_t operand_total = 0, dim_total = 0, routine_total = 0;
+  uint64_t state_total = 0;
+  for (const Unit& unit : units_) {
+    operand_total += unit.inputs().size() + unit.outputs().size();
+    dim_total += span_of(unit.step->dims()).size();
+    routine_total += unit.binding != nullptr ? unit.binding->routines()->size() : 0;
+    state_total += unit.state_bytes();
+  }
+  NOPAL_TRY(operands_.allocate(operand_total));
+  NOPAL_TRY(dims_.allocate(dim_total));
+  NOPAL_TRY(routines_.allocate(routine_total));
+  NOPAL_TRY(states_.allocate(state_total));
+  std::byte* state = states_.data();
+  for (Unit& unit : units_) {
+    look_up_arguments(unit, state);
+    state += unit.state_bytes();
+  }
+  return NOPAL_OK;
+}
+
+void Session::look_up_arguments(Unit& unit, std::byte* state) {
+  const auto tensors_of = [this](std::span<const uint32_t> numbers) {
+    const std::span<Tensor*> tensors = operands_.take(numbers.size());
+    std::ranges::transform(numbers, tensors.begin(), [this](uint32_t number) { return &layout_.tensor(number); });
+    return tensors.data();
+  };
+  unit.dims = dims_.take(span_of(unit.step->dims()).size());
+  unit.call = {.inputs = tensors_of(unit.inputs()),
+               .outputs = tensors_of(unit.outputs()),
+               .dims = unit.dims.data(),
+               .state = state,
+               .input_count = static_cast<int32_t>(unit.inputs().size()),
+               .output_count = static_cast<int32_t>(unit.outputs().size()),
+               .dim_count = static_cast<int32_t>(unit.dims.size()),
+               .threads = pool_.threads()};
+  if (unit.binding == nullptr) return;
+  const std::span<const uint32_t> numbers = span_of(unit.binding->routines());
+  const std::span<kernels::Routine> routines = routines_.take(numbers.size());
+  std::ranges::transform(numbers, routines.begin(), [this](uint32_t number) { return model_.routine(number); });
+  unit.call.routines = routines.data();
+  unit.call.params = span_of(unit.binding->params()).data();
+}
+
+Status Session::resize(ShapeOfInput shape_of_input) {
+  NOPAL_TRY(layout_.bind(shape_of_input));
+  return prepare(NOPAL_BAD_INPUT);
+}
+
+Status Session::resize(std::span<const int64_t> symbols) {
+  layout_.bind(symbols);
+  return prepare(NOPAL_BAD_INPUT);
+}
+
+Status Session::prepare(Status blame) {
+  if (is_prepared_ && layout_.is_current()) return NOPAL_OK;
+  const StandardFloatMode float_mode;
+  is_prepared_ = false;
+  NOPAL_TRY(layout_.update(blame));
+  for (Unit& unit : units_) {
+    std::ranges::transform(span_of(unit.step->dims()), unit.dims.begin(),
+                           [this](uint32_t dim) { return layout_.dim(dim); });
+    if (unit.binding != nullptr) NOPAL_TRY(prepare_kernel(unit, blame));
+  }
+  NOPAL_TRY(reserve_scratch());
+  is_prepared_ = true;
+  return NOPAL_OK;
+}
+
+Status Session::prepare_kernel(Unit& unit, Status blame) {
+  unit.schedule = {};
+  if (call_prepare(unit.call, unit.schedule) != kernels::Status::ok ||
+      std::ranges::max(unit.schedule.tasks) > ThreadPool::max_tasks) {
+    return fail(blame, "%s: the kernel doesn't support these sizes", model_.step_text(unit.first_step).c_str());
+  }
+  worker_scratch_bytes_ = std::max(worker_scratch_bytes_, aligned(unit.schedule.scratch_bytes));
+  shared_scratch_bytes_ = std::max(shared_scratch_bytes_, aligned(unit.schedule.shared_scratch_bytes));
+  return NOPAL_OK;
+}
+
+// After start() this allocates only for a kernel that wants more scratch for smaller sizes.
+Status Session::reserve_scratch() {
+  const uint64_t needed = uint64_t{worker_scratch_bytes_} * pool_.threads() + shared_scratch_bytes_;
+  return needed <= scratch_.size() ? NOPAL_OK : scratch_.allocate(needed);
+}
+
+Status Session::execute(Observer observer) {
+  if (!is_prepared_) return fail(NOPAL_BAD_ARGUMENT, "the session has no valid sizes");
+  const StandardFloatMode float_mode;
+  if (observer) NOPAL_TRY(show_inputs(observer));
+  for (const Unit& unit : units_) {
+    const uint64_t start = profile_ != nullptr ? nanoseconds_now() : 0;
+    NOPAL_TRY(unit.binding != nullptr ? run_kernel(unit) : run_reference(unit));
+    if (profile_ != nullptr) profile_[unit.first_step] += nanoseconds_now() - start;
+    if (!observer) continue;
+    for (const uint32_t number : unit.outputs()) NOPAL_TRY(observer(number, layout_.tensor(number)));
+  }
+  return NOPAL_OK;
+}
+
+Status Session::show_inputs(Observer observer) const {
+  for (const schema::Port* port : *model_.program().inputs()) {
+    NOPAL_TRY(observer(port->tensor(), layout_.tensor(port->tensor())));
+  }
+  return NOPAL_OK;
+}
+
+Status Session::run_reference(const Unit& unit) const {
+  const kernels::Call& call = unit.call;
+  const Fault fault = evaluate({.op = unit.step->op(),
+                                .stages = stages_of(*unit.step),
+                                .dims = unit.dims,
+                                .inputs = {call.inputs, call.inputs + call.input_count},
+                                .outputs = {call.outputs, call.outputs + call.output_count}});
+  return fault != nullptr ? fail(NOPAL_BAD_INPUT, "%s: %s", model_.step_text(unit.first_step).c_str(), fault)
+                          : NOPAL_OK;
+}
+
+Status Session::run_kernel(const Unit& unit) {
+  std::atomic<bool> failed = false;
+  for (int32_t phase = 0; phase < kernels::max_phases; ++phase) {
+    pool_.run(unit.schedule.tasks[phase], [this, &unit, &failed, phase](int worker, int64_t index) {
+      const kernels::Task task{.phase = phase,
+                               .worker = worker,
+                               .index = index,
+                               .scratch = scratch_.data() + worker * worker_scratch_bytes_,
+                               .shared_scratch = scratch_.data() + pool_.threads() * worker_scratch_bytes_};
+      if (call_run(unit.schedule.run, unit.call, task) != kernels::Status::ok) failed = true;
+    });
+    if (failed)
+      return fail(NOPAL_BAD_INPUT, "%s: the kernel rejects its data", model_.step_text(unit.first_step).c_str());
+  }
+  return NOPAL_OK;
+}
+
+}  // namespace nopal::runtime

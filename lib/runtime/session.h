@@ -1,0 +1,83 @@
+// The executor: the memory and threads for one run of a model at a time.
+//
+// A run is resize(), filling each input(), execute(), and reading each output(). The arena may reuse an input's
+// memory, so the inputs must be filled for every run.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "lib/kernels/call.h"
+#include "lib/runtime/layout.h"
+#include "lib/runtime/thread_pool.h"
+
+namespace nopal::runtime {
+
+// Sees each input and each step's outputs as they are produced. Any status but NOPAL_OK ends the run with it.
+using Observer = FunctionRef<Status(uint32_t number, const Tensor& tensor)>;
+
+class Session {
+ public:
+  explicit Session(const Model& model) : model_(model), layout_(model) {}
+
+  // Once. Allocates everything, for the symbols' upper bounds.
+  [[nodiscard]] Status start(int threads);
+
+  [[nodiscard]] Status resize(ShapeOfInput shape_of_input);
+  [[nodiscard]] Status resize(std::span<const int64_t> symbols);  // within their bounds
+  [[nodiscard]] Status execute(Observer observer = {});
+
+  const Model& model() const { return model_; }
+  const Tensor& input(size_t index) const { return layout_.tensor(model_.program().inputs()->Get(index)->tensor()); }
+  const Tensor& output(size_t index) const { return layout_.tensor(model_.program().outputs()->Get(index)->tensor()); }
+
+  // Each run adds to an entry for each step. Null stops that.
+  void profile_into(uint64_t* nanoseconds) { profile_ = nanoseconds; }
+
+ private:
+  // A binding, or a step that has none, with its arguments looked up.
+  struct Unit {
+    uint32_t first_step = 0;
+    const schema::Step* step = nullptr;
+    const schema::Binding* binding = nullptr;
+    std::span<int64_t> dims;
+    kernels::Call call{};
+    kernels::Schedule schedule{};
+
+    std::span<const uint32_t> inputs() const {
+      return span_of(binding != nullptr ? binding->inputs() : step->inputs());
+    }
+    std::span<const uint32_t> outputs() const {
+      return span_of(binding != nullptr ? binding->outputs() : step->outputs());
+    }
+    size_t state_bytes() const;
+  };
+
+  Status find_units();
+  Status allocate_arguments();
+  void look_up_arguments(Unit& unit, std::byte* state);
+  Status prepare(Status blame);
+  Status prepare_kernel(Unit& unit, Status blame);
+  Status reserve_scratch();
+  Status run_reference(const Unit& unit) const;
+  Status run_kernel(const Unit& unit);
+  Status show_inputs(Observer observer) const;
+
+  const Model& model_;
+  Layout layout_;
+  bool is_prepared_ = false;
+  Buffer<Unit> unit_storage_;
+  std::span<Unit> units_;
+  Buffer<Tensor*> operands_;
+  Buffer<int64_t> dims_;
+  Buffer<kernels::Routine> routines_;
+  Pages states_;
+  Pages scratch_;  // each worker's own, then the shared part
+  size_t worker_scratch_bytes_ = 0;
+  size_t shared_scratch_bytes_ = 0;
+  uint64_t* profile_ = nullptr;
+  ThreadPool pool_;
+};
+
+}  // namespace nopal::runtime
