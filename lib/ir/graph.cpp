@@ -64,6 +64,16 @@ void Graph::add_output(std::string name, Value& value) {
   outputs_.push_back({std::move(name), &value});
 }
 
+void Graph::set_outputs(std::vector<Output> outputs) {
+  for (const auto& [name, value] : std::exchange(outputs_, {})) {
+    if (std::exchange(value->output_uses_, 0) == 0) continue;
+    std::vector<Use>& uses = value->uses_;
+    std::erase_if(uses, [](const Use& use) { return use.node == nullptr; });
+    for (size_t slot = 0; slot < uses.size(); ++slot) uses[slot].node->use_slots_[uses[slot].index] = slot;
+  }
+  for (auto& [name, value] : outputs) add_output(std::move(name), *value);
+}
+
 Value& Graph::add(const std::string& name, Computation computation, Node* before) {
   std::vector<Type> types = infer_types(computation);
   const auto position = nodes_.emplace(before == nullptr ? nodes_.end() : before->position_, std::move(computation));
