@@ -1,0 +1,206 @@
+#include "passes/check_memory_plan.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "lib/support/error.h"
+
+namespace nopal {
+namespace {
+
+Error bad_plan(const Value& value, const std::string& fault) {
+  return Error("the memory plan is wrong: tensor '{}' {}", value.name, fault)
+      .advise("this is a bug in Nopal; please report it with the model");
+}
+
+// `rows` runs of `width` bytes, `stride` apart. A tensor's region at smaller sizes is a part of that at its largest.
+struct Region {
+  int64_t start, rows, width, stride;
+
+  int64_t end() const { return start + (rows - 1) * stride + width; }
+  bool is_empty() const { return rows <= 0 || width <= 0; }
+
+  bool meets_row(const Region& other, int64_t row) const {
+    const int64_t from = other.start + row * other.stride;
+    const int64_t first_to_end_after = from < start + width ? 0 : (from - start - width) / stride + 1;
+    return first_to_end_after < rows && start + first_to_end_after * stride < from + other.width;
+  }
+
+  bool meets(const Region& other) const {
+    // At equal strides, rows that meet can both be moved back until one is a first row.
+    if (stride == other.stride) return meets_row(other, 0) || other.meets_row(*this, 0);
+    if (rows < other.rows) return other.meets(*this);
+    for (int64_t row = 0; row < other.rows; ++row) {
+      if (meets_row(other, row)) return true;
+    }
+    return false;
+  }
+};
+
+const Placement& placement_of(const Value& value) {
+  if (!value.placement) throw bad_plan(value, "has no place");
+  return *value.placement;
+}
+
+int64_t element_bytes(const Value& value) { return size_of(value.type.element); }
+Dim row_count(const Value& value) { return value.shape().count(0, std::max(value.rank() - 1, 0)); }
+Dim row_length(const Value& value) { return value.rank() > 0 ? value.shape().back() : 1; }
+Dim row_stride(const Value& value) {
+  return placement_of(value).pitch != 0 ? placement_of(value).pitch : row_length(value);
+}
+bool is_dense(const Value& value) { return row_stride(value) == row_length(value) || row_count(value) == 1; }
+
+// In elements.
+Dim stride_along(const Value& value, int axis) {
+  return axis == value.rank() - 1 ? 1 : value.shape().count(axis + 1, value.rank() - 1) * row_stride(value);
+}
+
+Region region_of(const Value& value) {
+  const int64_t start = placement_of(value).offset, size = element_bytes(value);
+  if (is_dense(value)) return {start, 1, value.type.max_bytes(), value.type.max_bytes()};
+  return {start, row_count(value).upper(), row_length(value).upper() * size, row_stride(value).upper() * size};
+}
+
+// Whether element i of `part` is always element starts + i * steps of `whole`.
+bool lies_at(const Value& part, const Value& whole, const std::vector<Dim>& starts, const std::vector<int>& steps) {
+  if (part.is_constant() || whole.is_constant()) return false;
+  Dim address = placement_of(whole).offset;
+  for (int axis = 0; axis < whole.rank(); ++axis) {
+    const Dim stride = stride_along(whole, axis);
+    if (part.shape()[axis] != 1 && stride_along(part, axis) != stride * (steps.empty() ? 1 : steps[axis])) return false;
+    address = address + starts[axis] * stride * element_bytes(whole);
+  }
+  return address == placement_of(part).offset;
+}
+
+// Whether the two have the same addresses, in the same order.
+bool coincide(const Value& a, const Value& b) {
+  if (a.is_constant() || placement_of(a).offset != placement_of(b).offset || element_bytes(a) != element_bytes(b))
+    return false;
+  return (is_dense(a) && is_dense(b)) || (row_length(a) == row_length(b) && row_stride(a) == row_stride(b));
+}
+
+// The part of a concat's result with indices [from, to) along the axis, or more than that if it has no simple form.
+Region band_of(const Value& result, int axis, Dim from, Dim to) {
+  const int64_t start = placement_of(result).offset, size = element_bytes(result), count = to.upper() - from.lower();
+  const Dim step = stride_along(result, axis), stride = row_stride(result);
+  if (!step.is_constant()) return region_of(result);
+  const int64_t first = start + from.lower() * step.upper() * size;
+  const bool is_outermost = result.shape().count(0, axis) == 1;
+  if (is_outermost && is_dense(result)) return {first, 1, count * step.upper() * size, count * step.upper() * size};
+  if (!stride.is_constant() || stride == 0) return region_of(result);
+  if (axis == result.rank() - 1) return {first, row_count(result).upper(), count * size, stride.upper() * size};
+  if (!is_outermost) return region_of(result);
+  return {first, count * step.upper() / stride.upper(), row_length(result).upper() * size, stride.upper() * size};
+}
+
+// What a node writes of one of its outputs. A copy whose source is its destination writes nothing.
+std::vector<Region> writes_of(const Node& node, const Value& output) {
+  if (node.is<schema::Reshape>() && coincide(node.input(), output)) return {};
+  if (node.is<schema::Slice>() && lies_at(output, node.input(), node.dims(), node.op().get<schema::Slice>().step)) {
+    return {};
+  }
+  if (!node.is<schema::Concat>()) return {region_of(output)};
+
+  const int axis = node.op().get<schema::Concat>().axis;
+  std::vector<Region> writes;
+  std::vector<Dim> starts(output.rank(), 0);
+  for (const Value* piece : node.inputs()) {
+    const Dim end = starts[axis] + piece->shape()[axis];
+    if (piece->type.max_bytes() > 0 && !lies_at(*piece, output, starts, {})) {
+      writes.push_back(band_of(output, axis, starts[axis], end));
+    }
+    starts[axis] = end;
+  }
+  return writes.size() == node.inputs().size() ? std::vector{region_of(output)} : writes;
+}
+
+// Whether the node reads each element of the input only for the element of its output that replaces it.
+bool is_replaced_in_step(const Node& node, const Value& input) {
+  if (input.shape() != node.output().shape() || !coincide(input, node.output())) return false;
+  const std::vector<Value*>& own = node.computation().inputs;
+  return node.is<schema::Elementwise>() || node.is<schema::Softmax>() || std::ranges::count(own, &input) == 0;
+}
+
+// The tensors that will still be read. They are filed by the size of their span and then by their start, so that a
+// search looks only at those nearby.
+class LiveTensors {
+ public:
+  void add(const Value& value) {
+    const Region region = region_of(value);
+    if (region.is_empty()) return;
+    Shelf& shelf = shelves_[std::bit_ceil(static_cast<uint64_t>(region.end() - region.start))];
+    filed_[&value] = {&shelf, shelf.emplace(region.start, std::pair(region, &value))};
+  }
+
+  void remove(const Value& value) {
+    if (const auto entry = filed_.extract(&value)) entry.mapped().first->erase(entry.mapped().second);
+  }
+
+  void expect_untouched(const Region& write, const Value& written) const {
+    if (write.is_empty()) return;
+    for (const auto& [most_span, shelf] : shelves_) {
+      auto entry = shelf.upper_bound(write.start - static_cast<int64_t>(most_span));
+      for (; entry != shelf.end() && entry->first < write.end(); ++entry) {
+        const auto& [region, value] = entry->second;
+        if (write.meets(region)) throw bad_plan(written, fmt::format("overwrites '{}'", value->name));
+      }
+    }
+  }
+
+ private:
+  using Shelf = std::multimap<int64_t, std::pair<Region, const Value*>>;
+  std::map<uint64_t, Shelf> shelves_;
+  std::unordered_map<const Value*, std::pair<Shelf*, Shelf::iterator>> filed_;
+};
+
+void check_place(const Value& value, int64_t arena_bytes) {
+  const auto [offset, pitch] = placement_of(value);
+  if (offset % element_bytes(value) != 0) throw bad_plan(value, "is not aligned");
+  if (pitch != 0 && pitch < row_length(value).upper()) throw bad_plan(value, "has rows that overlap");
+  if (!is_dense(value) && (value.producer() == nullptr || value.is_graph_output())) {
+    throw bad_plan(value, "is an input or output, but is not dense");
+  }
+  const Region region = region_of(value);
+  if (offset < 0 || (region.is_empty() ? offset : region.end()) > arena_bytes)
+    throw bad_plan(value, "lies outside the arena");
+}
+
+}  // namespace
+
+void check_memory_plan(const Graph& graph, int64_t arena_bytes) {
+  LiveTensors live;
+  for (const Value* input : graph.inputs()) {
+    check_place(*input, arena_bytes);
+    live.expect_untouched(region_of(*input), *input);
+    live.add(*input);
+  }
+  for (const Value* input : graph.inputs()) {
+    if (input->uses().empty()) live.remove(*input);
+  }
+
+  std::unordered_map<const Value*, size_t> reads_done;  // an output of the graph has one use that never is
+  for (const Node& node : graph.nodes()) {
+    for (const Value* output : node.outputs()) check_place(*output, arena_bytes);
+    std::vector<const Value*> dying;
+    for (const Value* input : node.inputs()) {
+      if (!input->is_constant() && ++reads_done[input] == input->uses().size()) dying.push_back(input);
+    }
+    for (const Value* input : dying) {
+      if (is_replaced_in_step(node, *input)) live.remove(*input);
+    }
+    for (const Value* output : node.outputs()) {
+      for (const Region& write : writes_of(node, *output)) live.expect_untouched(write, *output);
+      live.add(*output);
+    }
+    for (const Value* input : dying) live.remove(*input);
+    for (const Value* output : node.outputs()) {
+      if (output->uses().empty()) live.remove(*output);
+    }
+  }
+}
+
+}  // namespace nopal

@@ -1,0 +1,18 @@
+// Places every activation in one arena, for the upper bounds of the symbols.
+#pragma once
+
+#include <cstdint>
+
+#include "lib/ir/graph.h"
+
+namespace nopal {
+
+struct Arena {
+  int64_t bytes = 0;
+  int64_t lower_bound_bytes = 0;  // the most bytes of buffers that are live at any one step
+};
+
+// Sets Value::placement. An input lasts from the start to its last use, and an output to the end; both are dense.
+Arena plan_memory(Graph& graph);
+
+}  // namespace nopal
