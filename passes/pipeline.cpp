@@ -1,0 +1,106 @@
+#include "passes/pipeline.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <utility>
+
+#include "lib/ir/verify.h"
+#include "lib/support/error.h"
+#include "passes/check_memory_plan.h"
+#include "passes/fold_scales.h"
+#include "passes/graph_passes.h"
+#include "passes/plan_memory.h"
+
+namespace nopal {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  void (*run)(Graph& graph, PassLog& log);
+};
+
+#define NOPAL_PASS(name) \
+  Pass { #name, name }
+
+// clang-format off
+constexpr std::array float_passes = {
+    NOPAL_PASS(remove_dead_code),
+    NOPAL_PASS(name_parts),
+    NOPAL_PASS(fold_constants),
+    NOPAL_PASS(simplify),
+    NOPAL_PASS(merge_duplicates),
+
+    NOPAL_PASS(choose_layout),
+    NOPAL_PASS(fuse_padding),  // it looks through transposes, but not through the reshapes that some now become
+    NOPAL_PASS(relabel_transposes),
+    NOPAL_PASS(simplify),
+    NOPAL_PASS(merge_duplicates),
+    NOPAL_PASS(nest_concats),
+
+    NOPAL_PASS(recognize_activations),  // before fusion hides their parts
+    NOPAL_PASS(sink_reshapes),
+    NOPAL_PASS(fold_affine),
+    NOPAL_PASS(fuse_epilogues),
+    NOPAL_PASS(merge_stages),
+    NOPAL_PASS(simplify),
+
+    NOPAL_PASS(separate_outputs),
+    NOPAL_PASS(name_tensors),
+};
+
+constexpr std::array quantized_passes = {
+    NOPAL_PASS(remove_dead_code),
+    NOPAL_PASS(simplify),
+    NOPAL_PASS(sink_reshapes),
+    NOPAL_PASS(fuse_epilogues),
+    NOPAL_PASS(fold_scales),
+    NOPAL_PASS(merge_duplicates),
+
+    NOPAL_PASS(separate_outputs),
+    NOPAL_PASS(name_tensors),
+};
+// clang-format on
+
+#undef NOPAL_PASS
+
+void finish_pass(std::string_view name, const Graph& graph, const PassLog& log) {
+  if (log.after_pass) log.after_pass(name, graph);
+  try {
+    verify(graph);
+  } catch (const Error& error) {
+    throw error.within(fmt::format("after the pass {}", name))
+        .advise("this is a bug in Nopal; please report it with the model");
+  }
+}
+
+void run_passes(std::span<const Pass> passes, Graph& graph, PassLog& log) {
+  for (const Pass& pass : passes) {
+    pass.run(graph, log);
+    finish_pass(pass.name, graph, log);
+  }
+}
+
+}  // namespace
+
+void optimize(Graph& graph, PassLog& log) { run_passes(float_passes, graph, log); }
+
+void optimize_quantized(Graph& graph, PassLog& log) { run_passes(quantized_passes, graph, log); }
+
+Lowered lower(const Graph& graph, const Target& /*target*/, PassLog& log) {
+  Graph lowered = graph.clone();
+  const Arena arena = plan_memory(lowered);
+  finish_pass("plan_memory", lowered, log);
+  check_memory_plan(lowered, arena.bytes);
+  return {std::move(lowered), arena.bytes, arena.lower_bound_bytes};
+}
+
+void run_pass(std::string_view name, Graph& graph, PassLog& log) {
+  for (const std::span<const Pass> passes : {std::span<const Pass>(float_passes), {quantized_passes}}) {
+    const auto pass = std::ranges::find(passes, name, &Pass::name);
+    if (pass != passes.end()) return run_passes({pass, 1}, graph, log);
+  }
+  throw Error("there is no pass named '{}'", name);
+}
+
+}  // namespace nopal
