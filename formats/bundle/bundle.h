@@ -85,6 +85,9 @@ class BundleSession {
     void operator()(runtime::Session* session) const;
   };
 
+  void take_inputs(std::span<const Array> inputs);
+  void execute_observed(const BundleObserver& observer);
+
   Bundle bundle_;
   std::unique_ptr<runtime::Session, Delete> session_;
 };

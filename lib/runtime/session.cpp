@@ -123,6 +123,9 @@ Status Session::prepare(Status blame) {
 
 Status Session::prepare_kernel(Unit& unit, Status blame) {
   unit.schedule = {};
+  if (std::ranges::all_of(unit.outputs(), [this](uint32_t output) { return layout_.tensor(output).count() == 0; })) {
+    return NOPAL_OK;  // with no tasks
+  }
   if (call_prepare(unit.call, unit.schedule) != kernels::Status::ok ||
       std::ranges::max(unit.schedule.tasks) > ThreadPool::max_tasks) {
     return fail(blame, "%s: the kernel doesn't support these sizes", model_.step_text(unit.first_step).c_str());

@@ -1,0 +1,27 @@
+// Puts sections behind a header, as lib/runtime/format.h describes.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "lib/runtime/format.h"
+#include "lib/support/bytes.h"
+
+namespace nopal {
+
+// Bytes at an offset within a section. The gaps between pieces hold zeros.
+struct Piece {
+  uint64_t offset = 0;
+  std::span<const std::byte> bytes;
+};
+
+// Where the next piece may start, on a multiple of format::alignment.
+uint64_t aligned_end(const Piece& piece);
+
+// Each piece is copied once, straight to its place.
+Bytes write_container(const std::array<std::vector<Piece>, format::section_count>& sections);
+
+}  // namespace nopal
