@@ -8,7 +8,6 @@
 #include "lib/ir/verify.h"
 #include "lib/support/error.h"
 #include "passes/check_memory_plan.h"
-#include "passes/fold_scales.h"
 #include "passes/graph_passes.h"
 #include "passes/plan_memory.h"
 
@@ -55,6 +54,7 @@ constexpr std::array quantized_passes = {
     NOPAL_PASS(sink_reshapes),
     NOPAL_PASS(fuse_epilogues),
     NOPAL_PASS(fold_scales),
+    NOPAL_PASS(merge_stages),
     NOPAL_PASS(merge_duplicates),
 
     NOPAL_PASS(separate_outputs),

@@ -79,6 +79,19 @@ Rewrite start_from_activation(Graph& graph, Node& node) {
   return no_match;
 }
 
+// gate * map becomes map | mul gate: only the input can be dequantized on the way.
+Rewrite start_from_full_tensor(Graph& graph, Node& node) {
+  if (stages_keep_shape(node)) return no_match;
+  for (Value* input : node.inputs()) {
+    if (input->is_constant() || input->shape() != node.output().shape()) continue;
+    if (auto computation = starting_from(node, *input)) {
+      graph.update(node, std::move(*computation));
+      return done;
+    }
+  }
+  return no_match;
+}
+
 // A constant operand [1, 1, C] becomes a vector, and one of a single element a scalar.
 Rewrite squeeze_operand(Graph& graph, Node& node) {
   if (node.stages().empty()) return no_match;
@@ -103,6 +116,7 @@ void simplify(Graph& graph, PassLog& log) {
                {"chain of reshapes", join_reshapes},
                {"chain of slices", join_slices},
                {"operand order", start_from_activation},
+               {"operand order", start_from_full_tensor},
                {"operand shape", squeeze_operand}},
               log);
 }
