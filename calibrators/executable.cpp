@@ -104,6 +104,14 @@ void check_by_loading(const Bytes& bytes) {
   }
 }
 
+PlanSummary summarize(const TargetPlan& plan) {
+  PlanSummary summary{plan.target.name, plan.arena_bytes, plan.arena_lower_bound_bytes};
+  for (const Node& node : plan.graph.nodes()) {
+    if (!node.binding) ++summary.reference_steps[node.op().name()];
+  }
+  return summary;
+}
+
 }  // namespace
 
 Executable::Executable(const Graph& graph, const Target& target)
@@ -133,9 +141,7 @@ BuiltBundle build_bundle(const Graph& graph, const BundleSettings& settings, Pas
                           .validation = record_validation(graph, settings)};
   contents.plans = plan_for(graph, settings.targets, log);  // only now, so that fewer copies of the weights coexist
   BuiltBundle built{.bytes = write_bundle(graph, contents)};
-  for (const TargetPlan& plan : contents.plans) {
-    built.arenas.push_back({plan.target.name, plan.arena_bytes, plan.arena_lower_bound_bytes});
-  }
+  for (const TargetPlan& plan : contents.plans) built.plans.push_back(summarize(plan));
   check_by_loading(built.bytes);
   return built;
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <span>
 #include <string>
@@ -49,15 +50,16 @@ struct BundleSettings {
   bool exact = false;                    // validation asks for the same bits, as it does of every quantized bundle
 };
 
-struct ArenaSize {
+struct PlanSummary {
   std::string target;
-  int64_t bytes = 0;
-  int64_t lower_bound_bytes = 0;
+  int64_t arena_bytes = 0;
+  int64_t arena_lower_bound_bytes = 0;
+  std::map<std::string, int> reference_steps;  // how many steps of each primitive have no tuned kernel
 };
 
 struct BuiltBundle {
   Bytes bytes;
-  std::vector<ArenaSize> arenas;  // of each plan: the best first, and "reference" last
+  std::vector<PlanSummary> plans;  // the best first, and "reference" last
 };
 
 // The last step of `convert`: lowers the graph for each target, records validation data on this CPU's best kernels,
