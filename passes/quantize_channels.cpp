@@ -16,14 +16,25 @@ bool divides(Dim divisor, Dim multiple) {
   return divisor.is_constant() && multiple.is_constant() && multiple.upper() % divisor.upper() == 0;
 }
 
+// Where a tensor most likely has its channels: on the last axis, unless a transpose has just moved that.
+int likely_channel_axis(const Value& value) {
+  const int last = value.rank() - 1;
+  if (value.producer_if<schema::Transpose>() == nullptr) return last;
+  const std::vector<int> perm = value.producer()->op().get<schema::Transpose>().perm;
+  return static_cast<int>(std::ranges::find(perm, last) - perm.begin());
+}
+
 // An input axis survives a reshape when it lies wholly within the output's axis, as channels do when flattened.
 ScaleAxis axis_before_reshape(const Value& from, const Value& to, int to_axis) {
-  for (int axis = from.rank() - 1; axis >= 0; --axis) {
-    if (from.shape()[axis] == 1 || !scale_axis(from, axis)) continue;
+  const auto survives = [&](int axis) {
+    if (!scale_axis(from, axis) || from.shape()[axis] == 1) return false;
     const Dim from_stride = stride_along(from, axis), to_stride = stride_along(to, to_axis);
-    if (divides(to_stride, from_stride) && divides(from_stride * from.shape()[axis], to_stride * to.shape()[to_axis])) {
-      return axis;
-    }
+    return divides(to_stride, from_stride) &&
+           divides(from_stride * from.shape()[axis], to_stride * to.shape()[to_axis]);
+  };
+  if (const int axis = likely_channel_axis(from); survives(axis)) return axis;
+  for (int axis = from.rank() - 1; axis >= 0; --axis) {
+    if (survives(axis)) return axis;
   }
   return std::nullopt;
 }
