@@ -22,7 +22,8 @@ struct Definition {
 
 inline constexpr int any_inputs = INT_MAX, any_dims = -1;
 
-extern const Definition concat, conv, elementwise, matmul, pad, pool, reduce, reshape, slice, softmax, transpose;
+extern const Definition arithmetic, broadcast_to, cast, concat, conv, elementwise, gather, iota, matmul, pad, pool,
+    reduce, reshape, resize, scan, scatter, select, slice, softmax, top_k, transpose;
 
 // A list among the parameters, which may be absent.
 using List = const flatbuffers::Vector<int32_t>*;

@@ -117,6 +117,11 @@ void cast_element(const Tensor& from, int64_t from_offset, const Tensor& to, int
   }
 }
 
+void copy_element(const Tensor& from, int64_t from_offset, const Tensor& to, int64_t to_offset) {
+  const int bytes = size_of(to.element);
+  std::memmove(&element_at<std::byte>(to, to_offset * bytes), &element_at<std::byte>(from, from_offset * bytes), bytes);
+}
+
 void copy_elements(const Tensor& from, const Tensor& to) {
   if (to.count() == 0) return;
   const int bytes = size_of(to.element);

@@ -43,6 +43,23 @@ inline int64_t broadcast_offset_of(const Tensor& tensor, const Index& index, int
   return offset;
 }
 
+// Calls visit(offsets) for every element of the first tensor, with its offset in each tensor, broadcast to the first.
+template <size_t count, class Visit>
+void for_each_broadcast(const std::array<const Tensor*, count>& tensors, Visit visit) {
+  const Tensor& result = *tensors[0];
+  for_each_index(result.shape, result.rank - 1, [&](const Index& row) {
+    std::array<int64_t, count> offsets, steps;
+    for (size_t i = 0; i < count; ++i) {
+      offsets[i] = broadcast_offset_of(*tensors[i], row, result.rank);
+      steps[i] = tensors[i]->broadcast_stride(result.rank - 1, result.rank);
+    }
+    for (int64_t column = 0; column < result.columns(); ++column) {
+      visit(offsets);
+      for (size_t i = 0; i < count; ++i) offsets[i] += steps[i];
+    }
+  });
+}
+
 template <class T>
 T& element_at(const Tensor& tensor, int64_t offset) {
   return static_cast<T*>(tensor.data)[offset];
@@ -62,6 +79,8 @@ void store_integer(const Tensor& tensor, int64_t offset, int64_t value);  // wra
 
 // ONNX's Cast.
 void cast_element(const Tensor& from, int64_t from_offset, const Tensor& to, int64_t to_offset);
+
+void copy_element(const Tensor& from, int64_t from_offset, const Tensor& to, int64_t to_offset);
 
 // Between tensors of one shape and type. They are either apart or the very same elements.
 void copy_elements(const Tensor& from, const Tensor& to);

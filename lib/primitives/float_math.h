@@ -165,6 +165,67 @@ NOPAL_INLINE V erf(V x) {
   return with_sign_of(size < 0.5F ? near : fma(-tail, exp(-square), splat<V>(1)), x);
 }
 
+// The quotient makes up for what rounding 1 + x lost.
+template <class V>
+NOPAL_INLINE V log1p(V x) {
+  const V sum = x + 1.0F, kept = sum - 1.0F;
+  return kept == 0.0F ? x : log(sum) * (kept == x ? splat<V>(1) : x / kept);
+}
+
+// For a whole number: whether it is odd.
+template <class V>
+NOPAL_INLINE auto is_odd(V n) {
+  return floor(n * 0.5F) * 2.0F != n;
+}
+
+// Small whole exponents go by squaring, so that 2^3 is 8 exactly.
+template <class V>
+NOPAL_INLINE V pow(V x, V exponent) {
+  V product = splat<V>(1), power = x, rest = abs(exponent);
+  for (int bit = 0; bit < 6; ++bit) {
+    product = is_odd(rest) ? product * power : product;
+    power = power * power;
+    rest = floor(rest * 0.5F);
+  }
+  const V size = exp(exponent * log(abs(x)));
+  const V by_squaring = exponent < 0.0F ? 1.0F / product : product;
+  const V whole = rest == 0.0F ? by_squaring : (is_odd(exponent) ? with_sign_of(size, x) : size);
+  return floor(exponent) == exponent ? whole : (x < 0.0F ? splat<V>(__builtin_nanf("")) : size);
+}
+
+// sin(x - turns * pi), where that angle is within about pi / 2 of 0. Three parts of pi keep it accurate to |x| = 10^6.
+template <class V>
+NOPAL_INLINE V reduced_sin(V x, V turns) {
+  const V coarse = fma(turns, splat<V>(8.74227766e-8F), fma(turns, splat<V>(-3.14159274F), x));
+  const V r = clamp(fma(turns, splat<V>(3.430249e-15F), coarse), -2.0F, 2.0F);
+  return r * polynomial(r * r, 1.0F / 6227020800.0F, -1.0F / 39916800, 1.0F / 362880, -1.0F / 5040, 1.0F / 120,
+                        -1.0F / 6, 1.0F);
+}
+
+inline constexpr float inverse_pi = 0.318309886F;
+
+template <class V>
+NOPAL_INLINE V sin(V x) {
+  const V turns = round_to_even(x * inverse_pi), y = reduced_sin(x, turns);
+  return is_odd(turns) ? -y : y;
+}
+
+template <class V>
+NOPAL_INLINE V cos(V x) {
+  const V turns = floor(x * inverse_pi), y = reduced_sin(x, turns + 0.5F);
+  return is_odd(turns) ? y : -y;
+}
+
+// The Taylor series, after two reflections have brought the argument under tan(pi / 8).
+template <class V>
+NOPAL_INLINE V atan(V x) {
+  constexpr float quarter_pi = 0.785398163F, limit = 0.414213562F;
+  const V size = abs(x), low = size > 1.0F ? 1.0F / size : size, r = low > limit ? (low - 1.0F) / (low + 1.0F) : low;
+  const V series = r * polynomial(r * r, -1.0F / 15, 1.0F / 13, -1.0F / 11, 1.0F / 9, -1.0F / 7, 0.2F, -1.0F / 3, 1.0F);
+  const V angle = low > limit ? series + quarter_pi : series;
+  return with_sign_of(size > 1.0F ? 2 * quarter_pi - angle : angle, x);
+}
+
 // A sum along a row keeps this many partial sums (term i goes to i mod 16), whatever the width of the CPU's vectors.
 inline constexpr int reduction_lanes = 16;
 

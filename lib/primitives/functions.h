@@ -33,7 +33,12 @@
   ROW(square, 0, (x * x))                                                           \
   ROW(abs, 0, abs(x))                                                               \
   ROW(floor, 0, floor(x))                                                           \
-  ROW(round, 0, round_to_even(x))
+  ROW(round, 0, round_to_even(x))                                                   \
+  ROW(log1p, 0, log1p(x))                                                           \
+  ROW(pow, 1, pow(x, a))                                                            \
+  ROW(sin, 0, sin(x))                                                               \
+  ROW(cos, 0, cos(x))                                                               \
+  ROW(atan, 0, atan(x))
 
 namespace nopal {
 

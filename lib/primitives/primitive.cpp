@@ -11,16 +11,26 @@ using primitives::Definition;
 
 const Definition* definition_of(schema::Primitive primitive) {
   switch (primitive) {
+    case schema::Primitive::Arithmetic: return &primitives::arithmetic;
+    case schema::Primitive::Broadcast: return &primitives::broadcast_to;
+    case schema::Primitive::Cast: return &primitives::cast;
     case schema::Primitive::Concat: return &primitives::concat;
     case schema::Primitive::Conv: return &primitives::conv;
     case schema::Primitive::Elementwise: return &primitives::elementwise;
+    case schema::Primitive::Gather: return &primitives::gather;
+    case schema::Primitive::Iota: return &primitives::iota;
     case schema::Primitive::Matmul: return &primitives::matmul;
     case schema::Primitive::Pad: return &primitives::pad;
     case schema::Primitive::Pool: return &primitives::pool;
     case schema::Primitive::Reduce: return &primitives::reduce;
     case schema::Primitive::Reshape: return &primitives::reshape;
+    case schema::Primitive::Resize: return &primitives::resize;
+    case schema::Primitive::Scan: return &primitives::scan;
+    case schema::Primitive::Scatter: return &primitives::scatter;
+    case schema::Primitive::Select: return &primitives::select;
     case schema::Primitive::Slice: return &primitives::slice;
     case schema::Primitive::Softmax: return &primitives::softmax;
+    case schema::Primitive::TopK: return &primitives::top_k;
     case schema::Primitive::Transpose: return &primitives::transpose;
     case schema::Primitive::NONE: break;
   }

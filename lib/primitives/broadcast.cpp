@@ -1,0 +1,29 @@
+#include "lib/primitives/definition.h"
+
+namespace nopal::primitives {
+namespace {
+
+Fault infer_broadcast(const Inference& step) {
+  if (step.dims.size() > max_rank) return "the new shape has more than 8 axes";
+  const Shape shape(step.dims.begin(), step.dims.end());
+  Shape covering = shape;
+  if (!broadcast(covering, step.inputs[0].shape) || covering != shape)
+    return "the input can't be broadcast to the shape";
+  step.outputs[0] = {step.inputs[0].element, shape};
+  return nullptr;
+}
+
+Fault evaluate_broadcast(const Evaluation& step) {
+  const Tensor &x = *step.inputs[0], &y = *step.outputs[0];
+  Tensor repeated = y;
+  repeated.data = x.data;
+  for (int axis = 0; axis < y.rank; ++axis) repeated.strides[axis] = x.broadcast_stride(axis, y.rank);
+  copy_elements(repeated, y);
+  return nullptr;
+}
+
+}  // namespace
+
+const Definition broadcast_to{.infer = infer_broadcast, .evaluate = evaluate_broadcast, .dims_for_each_axis = any_dims};
+
+}  // namespace nopal::primitives
