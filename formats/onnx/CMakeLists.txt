@@ -1,3 +1,3 @@
 find_package(Protobuf REQUIRED)
 find_package(ONNX REQUIRED)
-nopal_library(onnx PUBLIC nopal_ir PRIVATE onnx_proto)
+nopal_library(onnx PUBLIC nopal_ir PRIVATE nopal_runtime onnx_proto)

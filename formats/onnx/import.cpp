@@ -1,0 +1,252 @@
+// Walks the model's graph, and the functions and branches within it, and hands each node to its lowering.
+#include "formats/onnx/import.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <unordered_map>
+
+#include "formats/onnx/inputs.h"
+#include "formats/onnx/operators.h"
+#include "formats/onnx/schedule.h"
+#include "lib/runtime/hash.h"
+
+namespace nopal {
+namespace {
+
+using namespace importer;
+
+constexpr int most_nesting = 64;
+constexpr int64_t most_inlined_nodes = 1'000'000;
+
+// The names of one graph, function call or branch.
+struct Scope {
+  int64_t opset = 0;
+  Scope* outer = nullptr;                 // whose names a branch sees too
+  const Attributes* arguments = nullptr;  // of the function call
+  std::string prefix;                     // keeps the tensors of a function's calls apart
+  int depth = 0;
+  std::unordered_map<std::string_view, Value*> values;  // null for an optional argument that was left out
+  std::unordered_map<std::string_view, const OnnxTensor*> initializers;
+  std::unordered_set<std::string_view> lost;  // outputs of unsupported nodes, and whatever follows from them
+};
+
+// Thrown on meeting a lost tensor, whose cause is already on the list.
+struct Lost {};
+
+std::string label(const OnnxNode& node) {
+  if (!node.name.empty() || node.outputs.empty()) return fmt::format("node '{}'", node.name);
+  return fmt::format("the node that makes '{}'", node.outputs[0]);
+}
+
+int64_t default_opset(const Opsets& opsets, int64_t fallback) {
+  const auto found = opsets.find(default_domain);
+  return found == opsets.end() ? fallback : found->second;
+}
+
+Attributes resolved_attributes(const OnnxNode& node, const Scope& scope) {
+  Attributes resolved;
+  for (const auto& [name, value] : node.attributes) {
+    const auto* reference = std::get_if<AttributeReference>(&value);
+    if (reference == nullptr) {
+      resolved.emplace(name, value);
+    } else if (scope.arguments != nullptr && scope.arguments->contains(reference->name)) {
+      resolved.emplace(name, scope.arguments->at(reference->name));
+    }
+  }
+  return resolved;
+}
+
+class Importer {
+ public:
+  Importer(const OnnxModel& model, ExternalFiles& files) : model_(model), files_(files) {}
+
+  Graph import(const std::vector<Type>& input_types) && {
+    Scope scope{.opset = default_opset(model_.opsets, 0)};
+    for (size_t i = 0; i < input_types.size(); ++i) {
+      const std::string& name = model_.graph.inputs[i].name;
+      scope.values[name] = &workspace_.graph.add_input(name, input_types[i]);
+    }
+    try {
+      const std::vector<Value*> outputs = lower_graph(model_.graph, scope);
+      for (size_t i = 0; i < outputs.size(); ++i)
+        workspace_.graph.add_output(model_.graph.outputs[i].name, *outputs[i]);
+    } catch (const Lost&) {
+      throw unsupported_error();
+    }
+    workspace_.graph.erase_unused();
+    workspace_.graph.metadata = model_.metadata;
+    return std::move(workspace_.graph);
+  }
+
+ private:
+  std::vector<Value*> lower_graph(const OnnxGraph& graph, Scope& scope) {
+    if (scope.depth > most_nesting) throw Error("functions and branches nest more than {} deep", most_nesting);
+    for (const OnnxTensor& tensor : graph.initializers) scope.initializers[tensor.name] = &tensor;
+    const Schedule order = schedule(graph);
+    for (const OnnxNode* node : order.nodes) visit(*node, order, scope);
+
+    std::vector<Value*> outputs;
+    for (const OnnxValue& output : graph.outputs) {
+      outputs.push_back(find(output.name, scope));
+      if (outputs.back() == nullptr) throw Error("an output of the graph is left out");
+    }
+    return outputs;
+  }
+
+  // Goes on past an unsupported node, so that one run finds them all.
+  void visit(const OnnxNode& node, const Schedule& order, Scope& scope) {
+    if (scope.depth > 0 && ++inlined_nodes_ > most_inlined_nodes) {
+      throw Error("functions and branches expand to more than {} nodes", most_inlined_nodes);
+    }
+    try {
+      const std::vector<Value*> outputs = lower_node(node, order, scope);
+      for (size_t i = 0; i < node.outputs.size(); ++i) scope.values[node.outputs[i]] = outputs[i];
+      return;
+    } catch (const Unsupported& error) {
+      unsupported_[fmt::format("{}: {}", node.type, error.what())].insert(label(node));
+    } catch (const Error& error) {
+      const Error placed = error.within(fmt::format("{} ({})", label(node), node.type));
+      if (!placed.advice().empty()) throw Error(placed);
+      throw placed.advise("the model is invalid, at least at these input shapes: check them, or export it again");
+    } catch (const Lost&) {
+      note_unknown_operators_within(node);
+    }
+    scope.lost.insert(node.outputs.begin(), node.outputs.end());
+  }
+
+  std::vector<Value*> lower_node(const OnnxNode& node, const Schedule& order, Scope& scope) {
+    const Operator* row = find_operator(node.type);
+    if (row == nullptr) {
+      if (const OnnxFunction* function = model_.function_called_by(node)) return call(*function, node, scope);
+      note_unknown_operators_within(node);
+      throw Unsupported("{}", unknown_operator);
+    }
+    if (scope.opset < 1) throw Error("the model doesn't say which opset it uses, so the file may be cut short");
+
+    NodeContext context{.opset = scope.opset, .attributes = resolved_attributes(node, scope), .files = &files_};
+    for (const std::string& name : node.inputs) context.inputs.push_back(find(name, scope));
+    for (const std::string& name : node.outputs) context.wanted.push_back(!name.empty() && order.used.contains(name));
+    context.inline_graph = [&](const OnnxGraph& graph) {
+      Scope inner{scope.opset, &scope, scope.arguments, scope.prefix, scope.depth + 1};
+      return lower_graph(graph, inner);
+    };
+    const std::string name = scope.prefix + *std::ranges::find_if_not(node.outputs, &std::string::empty);
+
+    Lowering lowering(workspace_, name, std::move(context));
+    lowering.set_output(0, row->lower(lowering));
+    std::vector<Value*> outputs = lowering.finish();
+    for (size_t i = 1; i < outputs.size(); ++i) {
+      const bool own = outputs[i] != nullptr && outputs[i] != outputs[0] && outputs[i]->name == name;
+      if (own && !node.outputs[i].empty()) outputs[i]->name = scope.prefix + node.outputs[i];
+    }
+    return outputs;
+  }
+
+  std::vector<Value*> call(const OnnxFunction& function, const OnnxNode& node, Scope& scope) {
+    const OnnxGraph& body = function.body;
+    if (node.inputs.size() > body.inputs.size() || node.outputs.size() > body.outputs.size()) {
+      throw Error("it has more inputs or outputs than its function");
+    }
+    Attributes arguments = resolved_attributes(node, scope);
+    arguments.insert(function.defaults.begin(), function.defaults.end());
+    const std::string prefix = scope.prefix + node.outputs[0] + "/";
+    Scope inner{default_opset(function.opsets, scope.opset), nullptr, &arguments, prefix, scope.depth + 1};
+    for (size_t i = 0; i < body.inputs.size(); ++i) {
+      inner.values[body.inputs[i].name] = i < node.inputs.size() ? find(node.inputs[i], scope) : nullptr;
+    }
+    std::vector<Value*> outputs = lower_graph(body, inner);
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const bool own = outputs[i]->producer() != nullptr && outputs[i]->name.starts_with(prefix);
+      if (own && !node.outputs[i].empty()) outputs[i]->name = scope.prefix + node.outputs[i];
+    }
+    return outputs;
+  }
+
+  // Null for an input that is left out. Initializers are loaded on their first use.
+  Value* find(const std::string& name, Scope& innermost) {
+    if (name.empty()) return nullptr;
+    for (Scope* scope = &innermost; scope != nullptr; scope = scope->outer) {
+      if (const auto found = scope->values.find(name); found != scope->values.end()) return found->second;
+      if (scope->lost.contains(name)) throw Lost();
+      if (const auto found = scope->initializers.find(name); found != scope->initializers.end()) {
+        Value& constant = workspace_.graph.add_constant(name, load_tensor(*found->second, files_));
+        return scope->values[found->first] = &constant;
+      }
+    }
+    throw Error("tensor '{}' is used, but nothing defines it", name);
+  }
+
+  // What can still be said of the graphs inside a node that won't be lowered.
+  void note_unknown_operators_within(const OnnxNode& node) {
+    std::vector<const OnnxGraph*> pending = node.subgraphs();
+    if (const OnnxFunction* function = model_.function_called_by(node)) pending.push_back(&function->body);
+    while (!pending.empty()) {
+      const OnnxGraph& graph = *pending.back();
+      pending.pop_back();
+      if (!searched_.insert(&graph).second) continue;
+      for (const OnnxNode& inner : graph.nodes) {
+        std::ranges::copy(inner.subgraphs(), std::back_inserter(pending));
+        if (find_operator(inner.type) != nullptr) continue;
+        if (const OnnxFunction* function = model_.function_called_by(inner)) {
+          pending.push_back(&function->body);
+        } else {
+          unsupported_[fmt::format("{}: {}", inner.type, unknown_operator)].insert(label(inner));
+        }
+      }
+    }
+  }
+
+  Error unsupported_error() const {
+    constexpr ptrdiff_t most_named = 8;
+    std::string list;
+    for (const auto& [cause, nodes] : unsupported_) {
+      const auto named = std::min(std::ssize(nodes), most_named);
+      list += fmt::format("\n  {} ({}{})", cause, fmt::join(nodes.begin(), std::next(nodes.begin(), named), ", "),
+                          named < std::ssize(nodes) ? fmt::format(" and {} more", std::ssize(nodes) - named) : "");
+    }
+    return Error("the model uses what Nopal doesn't support:{}", list)
+        .advise("export the model without these; docs/operators.md lists what is supported");
+  }
+
+  static constexpr const char* unknown_operator = "the operator is not supported";
+
+  const OnnxModel& model_;
+  ExternalFiles& files_;
+  Workspace workspace_;
+  std::map<std::string, std::set<std::string>> unsupported_;  // for each cause, its nodes
+  std::unordered_set<const OnnxGraph*> searched_;
+  int64_t inlined_nodes_ = 0;
+};
+
+void measure(const OnnxModel& model, const ExternalFiles& files, ImportReport& report) {
+  std::vector<uint64_t> hashes{model.file_hash};
+  report.model_bytes = model.file_bytes;
+  for (const auto& [location, bytes] : files.opened()) {
+    report.model_bytes += static_cast<int64_t>(bytes.size());
+    hashes.push_back(hash_of(bytes.view()));
+  }
+  report.model_hash = hashes.size() == 1 ? hashes[0] : hash_of(std::as_bytes(std::span(hashes)));
+}
+
+}  // namespace
+
+Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options, ImportReport* report) {
+  const OnnxModel model = read_model(path);
+  try {
+    if (model.graph.outputs.empty()) throw Error("the model has no outputs");
+    ExternalFiles files(path);
+    std::vector<std::string> notes;
+    Graph graph = Importer(model, files).import(input_types(model.graph.inputs, options, notes));
+    if (report != nullptr) {
+      report->notes = std::move(notes);
+      measure(model, files, *report);
+    }
+    return graph;
+  } catch (const Error& error) {
+    const Error placed = error.within(path.string());
+    throw placed.advice().empty() ? placed.advise("the model is invalid: export it again") : placed;
+  }
+}
+
+}  // namespace nopal

@@ -1,0 +1,162 @@
+#include "formats/onnx/inputs.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <set>
+
+#include "formats/onnx/tensors.h"
+#include "lib/support/suggest.h"
+
+namespace nopal::importer {
+namespace {
+
+using SymbolSizes = std::map<std::string, Dim>;
+using PinnedShapes = std::map<std::string, std::vector<int64_t>>;
+
+// The declared sizes, with a symbol for each that has no value.
+std::vector<OnnxSize> named_sizes(const OnnxValue& input) {
+  std::vector<OnnxSize> sizes = input.shape.value_or(std::vector<OnnxSize>());
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (!sizes[axis].value && sizes[axis].symbol.empty()) sizes[axis].symbol = fmt::format("{}.{}", input.name, axis);
+  }
+  return sizes;
+}
+
+std::string declared_text(const OnnxValue& input) {
+  std::vector<std::string> words;
+  for (const OnnxSize& size : named_sizes(input))
+    words.push_back(size.value ? std::to_string(*size.value) : size.symbol);
+  return fmt::format("[{}]", fmt::join(words, ", "));
+}
+
+SymbolSizes given_symbols(const std::vector<OnnxValue>& inputs, const std::vector<Symbol>& dims) {
+  std::set<std::string> declared;
+  for (const OnnxValue& input : inputs) {
+    for (const OnnxSize& size : named_sizes(input)) {
+      if (!size.value) declared.insert(size.symbol);
+    }
+  }
+  SymbolSizes symbols;
+  for (const Symbol& dim : dims) {
+    if (!declared.contains(dim.name)) {
+      throw Error("--dim: the model's inputs have no dimension named '{}'", dim.name)
+          .advise("{}", declared.empty() ? "all their sizes are fixed: export the model with dynamic axes"
+                                         : suggest(dim.name, std::vector(declared.begin(), declared.end())));
+    }
+    if (!symbols.emplace(dim.name, symbolic(dim)).second) {
+      throw Error("--dim gives '{}' twice", dim.name).advise("give it once");
+    }
+  }
+  return symbols;
+}
+
+void check_pinned_shape(const OnnxValue& input, const std::vector<int64_t>& sizes, const SymbolSizes& given) {
+  if (!input.shape) return;
+  const std::vector<OnnxSize> declared = named_sizes(input);
+  // Some exporters write 0 for a size that is unknown.
+  const auto allows = [](const OnnxSize& own, int64_t size) { return own.value.value_or(0) == 0 || own.value == size; };
+  if (!std::ranges::equal(declared, sizes, allows)) {
+    throw Error("--input-shape gives {} for input '{}', but the model declares {}", shape_text(sizes), input.name,
+                declared_text(input))
+        .advise("keep the rank and the fixed sizes, or export the model again with the shape that you want");
+  }
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    const auto symbol = given.find(declared[axis].symbol);
+    if (symbol != given.end() && symbol->second != sizes[axis]) {
+      throw Error("--input-shape and --dim disagree on dimension '{}' of input '{}'", symbol->first, input.name)
+          .advise("use only --dim for that input, once for each of its dimensions");
+    }
+  }
+}
+
+PinnedShapes pinned_shapes(const std::vector<OnnxValue>& inputs, const std::vector<InputShape>& shapes,
+                           const SymbolSizes& given) {
+  PinnedShapes pinned;
+  for (const InputShape& shape : shapes) {
+    const auto input = std::ranges::find(inputs, shape.name, &OnnxValue::name);
+    if (input == inputs.end()) {
+      std::vector<std::string> names(inputs.size());
+      std::ranges::transform(inputs, names.begin(), &OnnxValue::name);
+      throw Error("--input-shape: the model has no input named '{}'", shape.name)
+          .advise("{}", suggest(shape.name, names));
+    }
+    check_pinned_shape(*input, shape.sizes, given);
+    if (!pinned.emplace(shape.name, shape.sizes).second) {
+      throw Error("--input-shape gives '{}' twice", shape.name).advise("give it once");
+    }
+  }
+  return pinned;
+}
+
+// A size that is pinned on one input holds for the others that name it.
+void bind_pinned_symbols(const OnnxValue& input, const std::vector<int64_t>& sizes, SymbolSizes& symbols) {
+  const std::vector<OnnxSize> declared = named_sizes(input);
+  for (size_t axis = 0; axis < declared.size(); ++axis) {
+    if (!declared[axis].value) symbols.emplace(declared[axis].symbol, sizes[axis]);
+  }
+}
+
+void default_leading_size(const OnnxValue& input, SymbolSizes& symbols, std::vector<std::string>& notes) {
+  const std::vector<OnnxSize> sizes = named_sizes(input);
+  if (sizes.empty() || sizes[0].value || !symbols.emplace(sizes[0].symbol, 1).second) return;
+  notes.push_back(
+      fmt::format("input '{0}' has no size for its leading dimension '{1}', so it is 1; for more, give "
+                  "--dim {1}=1..8",
+                  input.name, sizes[0].symbol));
+}
+
+std::vector<Dim> resolved_sizes(const OnnxValue& input, const SymbolSizes& symbols) {
+  if (!input.shape) {
+    throw Error("it has no declared shape").advise("give one, as in --input-shape {}:1x3x224x224", input.name);
+  }
+  std::vector<Dim> sizes;
+  std::vector<std::string> missing, example;
+  for (const OnnxSize& size : named_sizes(input)) {
+    const auto symbol = symbols.find(size.symbol);
+    if (size.value || symbol != symbols.end()) {
+      sizes.push_back(size.value ? *size.value : symbol->second);
+      example.push_back(std::to_string(sizes.back().upper()));
+    } else {
+      missing.push_back(size.symbol);
+      example.emplace_back("SIZE");
+    }
+  }
+  if (missing.empty()) return sizes;
+  throw Error("it has no size for dimension{} '{}'", missing.size() > 1 ? "s" : "", fmt::join(missing, "' and '"))
+      .advise("give one with --input-shape {}:{}, or a range with --dim {}=1..512", input.name, fmt::join(example, "x"),
+              missing[0]);
+}
+
+Type input_type(const OnnxValue& input, const PinnedShapes& pinned, const SymbolSizes& symbols) {
+  try {
+    if (input.kind != "tensor") throw Unsupported("it is a {}, and only tensors are supported", input.kind);
+    const ElementType element = computed_element(input.data_type);
+    const auto shape = pinned.find(input.name);
+    if (shape == pinned.end()) return {element, checked_shape(resolved_sizes(input, symbols))};
+    return {element, checked_shape(std::vector<Dim>(shape->second.begin(), shape->second.end()))};
+  } catch (const Unsupported& error) {
+    throw error.within(fmt::format("input '{}'", input.name)).advise("export the model with plain numeric inputs");
+  } catch (const Error& error) {
+    throw error.within(fmt::format("input '{}'", input.name));
+  }
+}
+
+}  // namespace
+
+std::vector<Type> input_types(const std::vector<OnnxValue>& inputs, const ImportOptions& options,
+                              std::vector<std::string>& notes) {
+  SymbolSizes symbols = given_symbols(inputs, options.dims);
+  const PinnedShapes pinned = pinned_shapes(inputs, options.input_shapes, symbols);
+  for (const OnnxValue& input : inputs) {
+    if (pinned.contains(input.name)) bind_pinned_symbols(input, pinned.at(input.name), symbols);
+  }
+  for (const OnnxValue& input : inputs) default_leading_size(input, symbols, notes);
+
+  std::vector<Type> types;
+  types.reserve(inputs.size());
+  for (const OnnxValue& input : inputs) types.push_back(input_type(input, pinned, symbols));
+  return types;
+}
+
+}  // namespace nopal::importer

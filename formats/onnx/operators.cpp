@@ -1,0 +1,22 @@
+#include "formats/onnx/operators.h"
+
+#include <unordered_map>
+
+namespace nopal::importer {
+
+const Operator* find_operator(std::string_view type) {
+  static const auto table = [] {
+    std::unordered_map<std::string_view, const Operator*> rows;
+    for (const Family family :
+         {activation_operators(), arithmetic_operators(), constant_operators(), control_operators(),
+          indexing_operators(), matrix_operators(), normalization_operators(), quantization_operators(),
+          reduction_operators(), resize_operators(), shape_operators(), window_operators()}) {
+      for (const Operator& row : family) rows.emplace(row.type, &row);
+    }
+    return rows;
+  }();
+  const auto found = table.find(type);
+  return found == table.end() ? nullptr : found->second;
+}
+
+}  // namespace nopal::importer

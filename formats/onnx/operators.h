@@ -1,0 +1,39 @@
+// The table of ONNX operators. Each family, one file in operators/, has a lowering and a row for each of its own.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "formats/onnx/lowering.h"
+
+namespace nopal::importer {
+
+struct Operator {
+  std::string_view type;
+  Value& (*lower)(Lowering& node);
+};
+
+// Null if there is none.
+const Operator* find_operator(std::string_view type);
+
+using Family = std::span<const Operator>;
+
+Family activation_operators();
+Family arithmetic_operators();
+Family constant_operators();
+Family control_operators();
+Family indexing_operators();
+Family matrix_operators();
+Family normalization_operators();
+Family quantization_operators();
+Family reduction_operators();
+Family resize_operators();
+Family shape_operators();
+Family window_operators();
+
+// Lowerings that other families build on.
+Value& convolution(Lowering& n, Value& input, Value& weights, Value* bias);  // by the node's attributes
+Value& matrix_product(Lowering& n, Value& a, Value& b);                      // NumPy's
+Value& gather_elements(Lowering& n, Value& x, int axis, Value& positions);
+
+}  // namespace nopal::importer
