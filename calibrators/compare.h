@@ -14,6 +14,18 @@
 
 namespace nopal {
 
+// An output that holds one row of class scores for each item of a batch.
+struct ClassScores {
+  size_t output = 0;
+  int64_t class_count = 0;
+};
+
+// The first float output that has, apart from its batch axis, just one axis longer than 1.
+std::optional<ClassScores> find_class_scores(const Graph& model);
+
+// Throws unless the two have the same inputs and outputs.
+void expect_same_ports(const Graph& model, const Bundle& bundle);
+
 struct CompareOptions {
   size_t most_samples = SIZE_MAX;  // spread evenly over the data
   bool layers = false;             // also every tensor that has the same name and shape in both

@@ -17,7 +17,7 @@ struct TensorDifference {
   std::string element;  // the type that the bundle stores it in
   double sqnr_db = 0;
   double max_error = 0;
-  int64_t not_finite = 0;  // elements that are NaN or infinite on one side and differ on the other
+  int64_t not_finite = 0;  // elements that are NaN on either side, or infinite on only one
 
   bool identical() const { return max_error == 0 && not_finite == 0; }
 };
@@ -27,12 +27,23 @@ struct Share {
   int64_t hits = 0;
   int64_t total = 0;
 
+  Share& operator+=(const Share& other) {
+    hits += other.hits;
+    total += other.total;
+    return *this;
+  }
   double percent() const { return total == 0 ? 0 : 100.0 * static_cast<double>(hits) / static_cast<double>(total); }
 };
 
 struct Accuracy {
   Share top1;
   Share top5;
+
+  Accuracy& operator+=(const Accuracy& other) {
+    top1 += other.top1;
+    top5 += other.top5;
+    return *this;
+  }
 };
 
 struct Comparison {

@@ -1,0 +1,252 @@
+#include "calibrators/compare.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <oneapi/tbb/enumerable_thread_specific.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "calibrators/executable.h"
+#include "calibrators/in_order.h"
+#include "calibrators/input_specs.h"
+#include "calibrators/noise.h"
+#include "formats/data/within.h"
+#include "lib/support/progress.h"
+
+namespace nopal {
+namespace {
+
+struct TensorNoise {
+  std::string name;
+  ElementType element = ElementType::f32;
+  Noise noise;
+};
+
+// The figures of one sample, or of many.
+struct Tally {
+  int64_t items = 0;
+  std::map<size_t, TensorNoise> outputs;  // by position
+  std::map<size_t, TensorNoise> layers;   // by their numbers in the bundle, which are in the order of the run
+  Share agreement;
+  Accuracy float_accuracy;
+  Accuracy bundle_accuracy;
+};
+
+void merge_noise(std::map<size_t, TensorNoise>& total, const std::map<size_t, TensorNoise>& part) {
+  for (const auto& [number, tensor] : part) {
+    if (const auto [entry, is_new] = total.try_emplace(number, tensor); !is_new) entry->second.noise += tensor.noise;
+  }
+}
+
+void merge_tally(Tally& total, const Tally& part) {
+  total.items += part.items;
+  merge_noise(total.outputs, part.outputs);
+  merge_noise(total.layers, part.layers);
+  total.agreement += part.agreement;
+  total.float_accuracy += part.float_accuracy;
+  total.bundle_accuracy += part.bundle_accuracy;
+}
+
+// How many classes come before this one. Ties go to the lower class, as in argmax. With a NaN, no class has a place.
+int64_t place_of_class(std::span<const float> scores, int64_t label) {
+  int64_t place = 0;
+  for (int64_t i = 0; i < std::ssize(scores); ++i) {
+    if (std::isnan(scores[i])) return INT64_MAX;
+    place += scores[i] > scores[label] || (scores[i] == scores[label] && i < label) ? 1 : 0;
+  }
+  return place;
+}
+
+Share one_trial(bool hit) { return {hit ? 1 : 0, 1}; }
+
+Accuracy accuracy_of_row(std::span<const float> scores, int64_t label) {
+  const int64_t place = place_of_class(scores, label);
+  return {one_trial(place < 1), one_trial(place < 5)};
+}
+
+// The float model's tensors in one run, until the bundle has produced its own.
+class FloatLayers {
+ public:
+  void keep(const Value& value, const Tensor& tensor) {
+    if (value.producer() == nullptr || !is_float(tensor.element)) return;
+    layers_[value.name] = {{tensor.shape, tensor.shape + tensor.rank}, real_values(tensor)};
+  }
+
+  void measure(const Observation& seen, Tally& tally) const {
+    const auto layer = layers_.find(seen.name);
+    if (layer == layers_.end() || (!is_float(seen.tensor.element) && seen.quantization == nullptr)) return;
+    if (!std::ranges::equal(layer->second.shape, std::span(seen.tensor.shape, seen.tensor.rank))) return;
+    tally.layers[seen.number] = {std::string(seen.name), seen.tensor.element,
+                                 measure_noise(layer->second.values, real_values(seen.tensor, seen.quantization))};
+  }
+
+ private:
+  struct Layer {
+    std::vector<int64_t> shape;
+    std::vector<float> values;
+  };
+
+  std::unordered_map<std::string_view, Layer> layers_;
+};
+
+class Comparer {
+ public:
+  Comparer(const Graph& model, const Bundle& bundle, const Dataset& data, const CompareOptions& options)
+      : model_(model),
+        data_(data),
+        options_(options),
+        scores_(find_class_scores(model)),
+        executable_(model),
+        sessions_([&bundle] { return BundleSession(bundle); }) {}
+
+  // Any thread may call it.
+  Tally measure(size_t sample) {
+    const std::vector<Array> inputs = data_.load(sample);
+    const size_t first_item = sample * data_.items_per_sample();
+    Tally tally{.items = static_cast<int64_t>(std::min(data_.items_per_sample(), data_.item_count() - first_item))};
+    FloatLayers layers;
+    ValueObserver keep;
+    BundleObserver measure;
+    if (options_.layers) {
+      keep = [&](const Value& value, const Tensor& tensor) { layers.keep(value, tensor); };
+      measure = [&](const Observation& seen) { layers.measure(seen, tally); };
+    }
+    within(fmt::format("{}: sample '{}'", data_.path().string(), data_.name(sample)), [&] {
+      const std::vector<Array> expected = executable_.run(inputs, keep);
+      const std::vector<Array> actual = sessions_.local().run(inputs, measure);
+      for (size_t i = 0; i < expected.size(); ++i) measure_output(i, expected[i], actual[i], first_item, tally);
+    });
+    return tally;
+  }
+
+ private:
+  void measure_output(size_t output, const Array& expected, const Array& actual, size_t first_item,
+                      Tally& tally) const {
+    const std::string& name = model_.outputs()[output].name;
+    if (expected.shape != actual.shape) {
+      throw Error("output '{}' is {} in the model, but {} in the bundle", name, shape_text(expected.shape),
+                  shape_text(actual.shape));
+    }
+    const std::vector<float> wanted = real_values(expected.tensor()), got = real_values(actual.tensor());
+    tally.outputs[output] = {name, actual.element, measure_noise(wanted, got)};
+    if (scores_ && scores_->output == output) score(wanted, got, scores_->class_count, first_item, tally);
+  }
+
+  void score(std::span<const float> expected, std::span<const float> actual, size_t classes, size_t first_item,
+             Tally& tally) const {
+    size_t rows = expected.size() / classes;
+    if (rows == data_.items_per_sample()) {
+      rows = tally.items;  // not those that fill up the last batch
+    } else if (options_.labels) {
+      throw Error("it gives {} rows of scores, so one label can't stand for it", rows)
+          .advise("store each item of a batch as a sample of its own");
+    }
+    for (size_t row = 0; row < rows; ++row) {
+      const auto wanted = expected.subspan(row * classes, classes), got = actual.subspan(row * classes, classes);
+      const int64_t top = std::ranges::max_element(wanted) - wanted.begin();
+      tally.agreement += one_trial(place_of_class(wanted, top) == 0 && place_of_class(got, top) == 0);
+      if (!options_.labels) continue;
+      const int64_t label = options_.labels->classes[first_item + row];
+      tally.float_accuracy += accuracy_of_row(wanted, label);
+      tally.bundle_accuracy += accuracy_of_row(got, label);
+    }
+  }
+
+  const Graph& model_;
+  const Dataset& data_;
+  const CompareOptions& options_;
+  std::optional<ClassScores> scores_;
+  Executable executable_;
+  tbb::enumerable_thread_specific<BundleSession> sessions_;
+};
+
+std::vector<TensorDifference> differences(const std::map<size_t, TensorNoise>& tensors) {
+  std::vector<TensorDifference> result;
+  for (const auto& [number, tensor] : tensors) {
+    result.push_back({tensor.name, name_of(tensor.element), tensor.noise.sqnr_db(), tensor.noise.max_error,
+                      tensor.noise.not_finite});
+  }
+  return result;
+}
+
+void expect_ports(std::string_view kind, const std::vector<std::string>& wanted, std::span<const BundlePort> ports,
+                  const Bundle& bundle) {
+  std::vector<std::string> found;
+  for (const BundlePort& port : ports) found.push_back(port_text(port.name, port.type));
+  if (found == wanted) return;
+  throw Error("{}: its {} are {}, but the model's are {}", bundle.name(), kind, fmt::join(found, ", "),
+              fmt::join(wanted, ", "))
+      .advise("give the model that this bundle was converted from");
+}
+
+}  // namespace
+
+std::optional<ClassScores> find_class_scores(const Graph& model) {
+  for (size_t i = 0; i < model.outputs().size(); ++i) {
+    const Type& type = model.outputs()[i].value->type;
+    const Dim* first = type.shape.begin() + (type.rank() > 1 ? 1 : 0);
+    const Dim count = type.shape.count(static_cast<int>(first - type.shape.begin()), type.rank());
+    const bool has_one_axis = std::count(first, type.shape.end(), count) == 1;
+    if (is_float(type.element) && count.is_constant() && count.upper() > 1 && has_one_axis)
+      return ClassScores{i, count.upper()};
+  }
+  return std::nullopt;
+}
+
+void expect_same_ports(const Graph& model, const Bundle& bundle) {
+  std::vector<std::string> inputs, outputs;
+  for (const Value* input : model.inputs()) inputs.push_back(port_text(input->name, input->type));
+  for (const Output& output : model.outputs()) outputs.push_back(port_text(output.name, output.value->type));
+  expect_ports("inputs", inputs, bundle.inputs(), bundle);
+  expect_ports("outputs", outputs, bundle.outputs(), bundle);
+}
+
+Comparison compare(const Graph& model, const Bundle& bundle, const Dataset& data, const CompareOptions& options) {
+  expect_same_ports(model, bundle);
+  const std::optional<ClassScores> scores = find_class_scores(model);
+  if (options.labels) {
+    if (!scores) {
+      throw Error("{}: labels are for classifiers, and no output of the model is a row of class scores",
+                  options.labels->source)
+          .advise("leave --labels out");
+    }
+    expect_classes_below(*options.labels, data, scores->class_count);
+  }
+
+  const std::vector<size_t> samples = spread_indices(data.size(), options.most_samples);
+  Comparer comparer(model, bundle, data, options);
+  Progress progress("comparing", samples.size());
+  Tally total;
+  map_in_order(
+      samples.size(), [&](size_t i) { return comparer.measure(samples[i]); },
+      [&](const Tally& tally) {
+        merge_tally(total, tally);
+        progress.advance();
+      });
+
+  Comparison comparison{.samples = total.items,
+                        .plan = std::string(bundle.plan()),
+                        .plan_reason = std::string(bundle.fallback_reason()),
+                        .outputs = differences(total.outputs),
+                        .layers = differences(total.layers)};
+  if (scores) {
+    comparison.scores = model.outputs()[scores->output].name;
+    comparison.class_count = scores->class_count;
+    comparison.agreement = total.agreement;
+  }
+  if (options.labels) {
+    comparison.float_accuracy = total.float_accuracy;
+    comparison.bundle_accuracy = total.bundle_accuracy;
+  }
+  return comparison;
+}
+
+}  // namespace nopal
