@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include <functional>
+#include <string_view>
 
 namespace nopal {
 
@@ -16,6 +17,10 @@ struct Command {
   std::function<int()> run;  // gives the exit status, or throws an Error
 };
 
+// On standard error.
+void warn(std::string_view message);
+
+Command add_convert(CLI::App& app);
 Command add_targets(CLI::App& app);
 
 }  // namespace nopal

@@ -10,6 +10,7 @@
 
 #include "cmd/nopal/commands.h"
 #include "lib/support/error.h"
+#include "lib/support/printable.h"
 #include "lib/support/suggest.h"
 
 namespace nopal {
@@ -46,6 +47,7 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "nopal " NOPAL_VERSION);
   app.require_subcommand(1);
   const std::vector<Command> commands = {
+      add_convert(app),
       add_targets(app),
   };
 
@@ -62,6 +64,9 @@ int run(int argc, char** argv) {
 }
 
 }  // namespace
+
+void warn(std::string_view message) { fmt::print(stderr, "warning: {}\n", printable(message)); }
+
 }  // namespace nopal
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if standard error is unwritable

@@ -2,6 +2,8 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include <memory>
+
 #include "cmd/nopal/commands.h"
 #include "lib/targets/target.h"
 
@@ -30,7 +32,8 @@ void print_targets_as_table() {
 
 Command add_targets(CLI::App& app) {
   CLI::App* flags = app.add_subcommand("targets", "List the machines that a bundle can be planned for");
-  const CLI::Option* json = flags->add_flag("--json", "Print JSON");
+  const auto json = std::make_shared<bool>();
+  flags->add_flag("--json", *json, "Print JSON");
   return {flags, [json] {
             if (*json) {
               print_targets_as_json();

@@ -1,0 +1,198 @@
+// `nopal convert`: import, optimize, calibrate, quantize, plan for each target, check, write.
+#include <fmt/core.h>
+#include <oneapi/tbb/global_control.h>
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "calibrators/calibrate.h"
+#include "calibrators/compare.h"
+#include "calibrators/executable.h"
+#include "calibrators/input_specs.h"
+#include "calibrators/provenance.h"
+#include "cmd/nopal/commands.h"
+#include "cmd/nopal/convert_summary.h"
+#include "formats/data/dataset.h"
+#include "formats/onnx/import.h"
+#include "lib/ir/text.h"
+#include "lib/support/error.h"
+#include "lib/support/files.h"
+#include "passes/pipeline.h"
+#include "passes/quantize.h"
+
+namespace nopal {
+namespace {
+
+// Enough to show a conversion that went wrong. `nopal diff` is for measuring.
+constexpr size_t most_compared_samples = 32;
+
+struct ConvertFlags {
+  std::string input, output, quant, calib, preprocess, dump_ir;
+  std::vector<std::string> input_shapes, dims;
+  std::vector<std::string> targets = {"host"};
+  std::string ranges = "mse", weights = "per-channel", activations = "auto";
+  bool no_bias_correction = false;
+  int threads = 0;
+
+  bool quantizes() const { return quant != "none"; }
+};
+
+void check_flags(const ConvertFlags& flags, const CLI::App& int8_flags) {
+  if (flags.quant != "none" && flags.quant != "int8") {
+    throw Error("--quant {} is not supported", flags.quant).advise("the choices are none and int8");
+  }
+  if (flags.quantizes() && flags.calib.empty()) {
+    throw Error("--quant int8 needs samples to calibrate on")
+        .advise("give --calib a folder of a few hundred real inputs, as pictures, .npy or .npz files");
+  }
+  for (const CLI::Option* option : int8_flags.get_options()) {
+    if (!flags.quantizes() && *option) warn(fmt::format("{} has no effect with --quant none", option->get_name()));
+  }
+  for (const std::string& source : {flags.input, flags.calib, flags.preprocess}) {
+    std::error_code missing;
+    if (!std::filesystem::equivalent(source, flags.output, missing)) continue;
+    throw Error("{}: the bundle would overwrite what it is made from", flags.output).advise("name another --output");
+  }
+  check_writable(flags.output);
+}
+
+ImportOptions import_options(const ConvertFlags& flags) {
+  ImportOptions options;
+  for (const std::string& text : flags.input_shapes) options.input_shapes.push_back(parse_input_shape(text));
+  for (const std::string& text : flags.dims) options.dims.push_back(parse_dim(text));
+  return options;
+}
+
+QuantizationSettings quantization_settings(const ConvertFlags& flags) {
+  return {.ranges = flags.ranges == "mse" ? RangeMethod::mse : RangeMethod::min_max,
+          .weights = flags.weights == "per-channel" ? WeightScales::per_channel : WeightScales::per_tensor,
+          .activations = flags.activations == "auto"          ? ActivationScales::automatic
+                         : flags.activations == "per-channel" ? ActivationScales::per_channel
+                                                              : ActivationScales::per_tensor,
+          .bias_correction = !flags.no_bias_correction};
+}
+
+// No paths and no times: the same model, data and settings give the same bundle.
+Properties provenance(const ConvertFlags& flags, const ImportReport& model, const std::optional<Dataset>& data) {
+  Properties entries = {
+      {"nopal_version", NOPAL_VERSION}, {model_hash_key, hash_text(model.model_hash)}, {"quant", flags.quant}};
+  if (!data) return entries;
+  entries.insert(entries.end(), {{"ranges", flags.ranges},
+                                 {"weights", flags.weights},
+                                 {"activations", flags.activations},
+                                 {"bias_correction", flags.no_bias_correction ? "off" : "on"},
+                                 {"calibration_samples", std::to_string(data->size())},
+                                 {calibration_hash_key, hash_text(data->content_hash())}});
+  return entries;
+}
+
+PassLog log_dumping_to(const std::filesystem::path& folder) {
+  if (folder.empty()) return {};
+  make_folder(folder);
+  return {.after_pass = [folder, number = 0](std::string_view pass, const Graph& graph) mutable {
+    write_file(folder / fmt::format("{:02}-{}.ir", number++, pass), to_string(graph));
+  }};
+}
+
+Samples samples_of(const Dataset& data) {
+  return {data.size(), [&](size_t i) { return data.load(i); }, [&](size_t i) { return data.name(i); }};
+}
+
+void convert(const ConvertFlags& flags) {
+  BundleSettings settings;
+  for (const std::string& name : flags.targets) settings.targets.push_back(find_target(name));
+  std::optional<Preprocessing> preprocessing;
+  if (!flags.preprocess.empty())
+    settings.preprocessing = to_json(preprocessing.emplace(load_preprocessing(flags.preprocess)));
+  ConvertSummary summary{.input = flags.input, .output = flags.output};
+  PassLog log = log_dumping_to(flags.dump_ir);
+
+  ImportReport report;
+  Graph model = import_onnx(flags.input, import_options(flags), &report);
+  for (const std::string& note : report.notes) warn(note);
+  if (log.after_pass) log.after_pass("import", model);
+
+  std::optional<Dataset> data;
+  if (flags.quantizes()) {
+    for (const std::string& warning : data.emplace(flags.calib, input_specs(model), preprocessing).warnings())
+      warn(warning);
+  }
+
+  optimize(model, log);
+
+  std::optional<Graph> quantized;
+  if (data) {
+    const QuantizationScope scope = find_quantization_scope(model);
+    const Calibration calibration = calibrate(model, scope, samples_of(*data), quantization_settings(flags));
+    optimize_quantized(quantized.emplace(quantize(model, scope, calibration.decisions, log)), log);
+    settings.input_ranges = calibration.input_ranges;
+    settings.exact = true;
+    summary.quantized = {scope.layers.size(), scope.float_layers, data->size()};
+  }
+
+  settings.provenance = provenance(flags, report, data);
+  summary.bundle = build_bundle(quantized ? *quantized : model, settings, log);
+  if (data) {
+    const Bundle bundle(summary.bundle.bytes, flags.output);
+    summary.quantized->comparison = compare(model, bundle, *data, {.most_samples = most_compared_samples});
+  }
+  write_file(flags.output, summary.bundle.bytes.view());
+
+  summary.model_bytes = report.model_bytes;
+  summary.fusions = log.fusions;
+  print_summary(summary);
+}
+
+CLI::App* add_int8_flags(CLI::App& command, ConvertFlags& flags) {
+  CLI::App* group = command.add_option_group("Quantization");
+  group
+      ->add_option("--calib", flags.calib,
+                   "Samples: a folder of pictures, .npy or .npz files, one such file, or a list")
+      ->type_name("DATA");
+  const auto add_choice = [&](const char* name, std::string& value, std::vector<std::string> choices,
+                              const char* help) {
+    group->add_option(name, value, help)
+        ->check(CLI::IsMember(std::move(choices)))
+        ->type_name("")
+        ->capture_default_str();
+  };
+  add_choice("--ranges", flags.ranges, {"mse", "minmax"}, "How the ranges of activations and weights are chosen");
+  add_choice("--weights", flags.weights, {"per-channel", "per-tensor"}, "The weights' scales");
+  add_choice("--activations", flags.activations, {"auto", "per-channel", "per-tensor"}, "The activations' scales");
+  group->add_flag("--no-bias-correction", flags.no_bias_correction, "Leave the mean error of the weights uncorrected");
+  return group;
+}
+
+}  // namespace
+
+Command add_convert(CLI::App& app) {
+  const auto flags = std::make_shared<ConvertFlags>();
+  CLI::App* command = app.add_subcommand("convert", "Compile an ONNX model into a bundle");
+  command->add_option("--input", flags->input, "The model")->type_name("M.onnx")->required();
+  command->add_option("--output", flags->output, "The bundle to write")->type_name("B.nopal")->required();
+  command->add_option("--quant", flags->quant, "The precision")->type_name("none|int8")->required();
+  command->add_option("--preprocess", flags->preprocess, "How pictures become the input; the bundle records it")
+      ->type_name("imagenet|FILE.json");
+  command->add_option("--input-shape", flags->input_shapes, "Pin an input's shape")->type_name("NAME:1x3x224x224");
+  command->add_option("--dim", flags->dims, "Bound a named size")->type_name("SYMBOL=1..512");
+  command->add_option("--target", flags->targets, "The machines to plan for, from `nopal targets`; by default, host")
+      ->type_name("NAME[,NAME...]")
+      ->delimiter(',');
+  command->add_option("--dump-ir", flags->dump_ir, "Write the graph after each pass")->type_name("DIR");
+  command->add_option("--threads", flags->threads, "By default, one a core; the bundle doesn't depend on it")
+      ->check(CLI::Range(1, 1024));
+  const CLI::App* int8_flags = add_int8_flags(*command, *flags);
+
+  return {command, [flags, int8_flags] {
+            check_flags(*flags, *int8_flags);
+            std::optional<tbb::global_control> thread_limit;
+            if (flags->threads > 0) thread_limit.emplace(tbb::global_control::max_allowed_parallelism, flags->threads);
+            convert(*flags);
+            return exit_done;
+          }};
+}
+
+}  // namespace nopal
