@@ -1,0 +1,1 @@
+nopal_test(passes nopal_passes)
