@@ -42,7 +42,7 @@ Dataset::Dataset(const std::filesystem::path& path, std::vector<InputSpec> input
                  const std::optional<Preprocessing>& preprocessing)
     : path_(path), inputs_(std::move(inputs)), source_(open_data_source(path, inputs_, preprocessing)) {
   std::vector<InputSpec> singles = single_item_inputs(inputs_);
-  if (!singles.empty() && (holds_pictures() || first_item_fits(*source_, singles))) {
+  if (!singles.empty() && first_item_fits(*source_, singles)) {
     items_per_sample_ = inputs_[0].upper[0];
     inputs_ = std::move(singles);
   }
@@ -54,7 +54,6 @@ std::string Dataset::name(size_t sample) const { return item_name(sample * items
 size_t Dataset::item_count() const { return source_->count; }
 std::string Dataset::item_name(size_t item) const { return source_->name(item); }
 const std::vector<std::string>& Dataset::warnings() const { return source_->warnings; }
-bool Dataset::holds_pictures() const { return source_->holds_pictures; }
 DataForm Dataset::form() const { return source_->form; }
 
 std::vector<Array> Dataset::load(size_t sample) const {

@@ -45,7 +45,6 @@ class Dataset {
   // For standard error, such as the count of stray files that were skipped.
   const std::vector<std::string>& warnings() const;
 
-  bool holds_pictures() const;
   DataForm form() const;
   const std::filesystem::path& path() const { return path_; }
 

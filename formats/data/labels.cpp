@@ -89,8 +89,10 @@ std::vector<LabelLine> parse_label_lines(std::string_view text) {
   return labels;
 }
 
+// An extension is letters alone: what follows the dot in "take.2" or in "a.jpg 1" is none.
 std::string without_extension(const std::string& path) {
-  return std::filesystem::path(path).replace_extension().string();
+  const size_t dot = lower_case(path).find_last_not_of("abcdefghijklmnopqrstuvwxyz");
+  return dot != std::string::npos && path[dot] == '.' ? path.substr(0, dot) : path;
 }
 
 // "a/b/c", "b/c", "c"

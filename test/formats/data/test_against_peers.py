@@ -18,7 +18,11 @@ ROOT = Path(__file__).resolve().parents[3]
 DUMP = Path(os.environ.get("NOPAL_BIN", ROOT / "build/bin")).resolve().parent / "test/dump_samples"
 SCHEMA = json.loads((ROOT / "schemas/preprocess.schema.json").read_text())
 LEVELS = {"resize": "none", "scale": 1}
-FILTERS = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC, "nearest": Image.Resampling.NEAREST}
+FILTERS = {
+    "bilinear": Image.Resampling.BILINEAR,
+    "bicubic": Image.Resampling.BICUBIC,
+    "nearest": Image.Resampling.NEAREST,
+}
 SIZES = [(50, 37), (37, 50), (32, 32), (9, 7), (301, 40), (1, 1), (64, 48), (131, 257)]
 
 
@@ -136,7 +140,9 @@ def test_stretch(reader, interpolation, color, mode):
     jsonschema.validate(settings, SCHEMA)
     pictures = save_pictures(reader)
     for picture, got in zip(pictures, reader.read([1, 24, 20, len(mode)], settings, element="u8"), strict=True):
-        np.testing.assert_allclose(got.squeeze(), picture.convert(mode).resize((20, 24), FILTERS[interpolation]), atol=1)
+        np.testing.assert_allclose(
+            got.squeeze(), picture.convert(mode).resize((20, 24), FILTERS[interpolation]), atol=1
+        )
 
 
 @pytest.mark.parametrize("anchor", ["center", "top_left"])
@@ -148,7 +154,9 @@ def test_letterbox_in_bgr(reader, anchor):
     for picture, got in zip(pictures, reader.read([1, 3, 40, 40], settings), strict=True):
         size = [side * 40 // max(picture.size) for side in picture.size]
         canvas = Image.new("RGB", (40, 40), (114, 114, 114))
-        canvas.paste(picture.resize(size, FILTERS["bilinear"]), [(40 - side) // 2 * (anchor == "center") for side in size])
+        canvas.paste(
+            picture.resize(size, FILTERS["bilinear"]), [(40 - side) // 2 * (anchor == "center") for side in size]
+        )
         np.testing.assert_array_equal(got[0].transpose(1, 2, 0), (np.asarray(canvas)[..., ::-1] - [1, 2, 3]) / 2)
 
 
@@ -161,7 +169,9 @@ def test_hugging_face_configuration(reader):
         width, height = (29 * side // min(picture.size) for side in picture.size)
         left, top = (width - 24) // 2, (height - 24) // 2
         crop = np.asarray(picture.resize((width, height), FILTERS["bicubic"]))[top : top + 24, left : left + 24]
-        np.testing.assert_allclose(got[0].transpose(1, 2, 0), (crop / 255 - [0.5, 0.4, 0.3]) / [0.2, 0.2, 0.1], atol=1e-6)
+        np.testing.assert_allclose(
+            got[0].transpose(1, 2, 0), (crop / 255 - [0.5, 0.4, 0.3]) / [0.2, 0.2, 0.1], atol=1e-6
+        )
 
 
 @pytest.mark.parametrize(("kind", "options"), [("JPEG", {}), ("JPEG", {"progressive": True}), ("PNG", {})])
@@ -191,7 +201,9 @@ def test_every_type_order_and_version_of_npy(reader):
     rng, arrays = np.random.default_rng(0), []
     for code in ["f2", "f4", "f8", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "?"]:
         for byte_order, axis_order, version in [("<", "C", 1), (">", "C", 2), ("<", "F", 3), (">", "F", 1)]:
-            arrays.append(rng.uniform(0 if code[0] == "u" else -100, 100, (2, 3, 4)).astype(byte_order + code, axis_order))
+            arrays.append(
+                rng.uniform(0 if code[0] == "u" else -100, 100, (2, 3, 4)).astype(byte_order + code, axis_order)
+            )
             with (reader.data / f"{len(arrays):02}.npy").open("wb") as file:
                 np.lib.format.write_array(file, arrays[-1], (version, 0))
     np.testing.assert_array_equal(reader.read([1, 2, 3, 4]), [array[None].astype(np.float32) for array in arrays])
