@@ -42,6 +42,7 @@ class FilesSource final : public DataSource {
   FilesSource(Path folder, SampleFiles found, const std::optional<Preprocessing>& preprocessing)
       : folder_(std::move(folder)), kind_(found.kind), names_(std::move(found.names)), preprocessing_(preprocessing) {
     count = names_.size();
+    holds_pictures = kind_ == FileKind::picture;
     warnings = std::move(found.warnings);
   }
 
@@ -52,7 +53,7 @@ class FilesSource final : public DataSource {
     const Path path = folder_ / names_[item];
     if (kind_ != FileKind::npz) {
       expect_one_input(path, inputs);
-      if (kind_ == FileKind::picture) return {load_picture(path, preprocessing_, inputs[0])};
+      if (holds_pictures) return {load_picture(path, preprocessing_, inputs[0])};
       return {load_listed_file(path, inputs[0])};
     }
     return within(path.string(), [&] {
@@ -145,6 +146,7 @@ class ListSource final : public DataSource {
       : samples_(std::move(samples)), preprocessing_(preprocessing) {
     form = DataForm::list;
     count = samples_.size();
+    holds_pictures = std::ranges::any_of(samples_[0], has_picture_extension);
   }
 
   std::string name(size_t item) const override { return place(item, 0); }

@@ -16,6 +16,7 @@ namespace nopal {
 struct DataSource {
   DataForm form = DataForm::files;
   size_t count = 0;
+  bool holds_pictures = false;
   std::vector<std::string> warnings;
 
   virtual ~DataSource() = default;

@@ -42,7 +42,8 @@ Dataset::Dataset(const std::filesystem::path& path, std::vector<InputSpec> input
                  const std::optional<Preprocessing>& preprocessing)
     : path_(path), inputs_(std::move(inputs)), source_(open_data_source(path, inputs_, preprocessing)) {
   std::vector<InputSpec> singles = single_item_inputs(inputs_);
-  if (!singles.empty() && first_item_fits(*source_, singles)) {
+  const bool is_one_picture = source_->holds_pictures && inputs_[0].upper.size() == 3;  // its first axis is no batch
+  if (!singles.empty() && !is_one_picture && first_item_fits(*source_, singles)) {
     items_per_sample_ = inputs_[0].upper[0];
     inputs_ = std::move(singles);
   }

@@ -48,7 +48,7 @@ struct ZipDirectory {
 };
 
 ZipDirectory find_zip_directory(const ZipRecord& archive) {
-  constexpr size_t locator_bytes = 20, longest_end_record = 22 + 0xffff;
+  constexpr size_t locator_bytes = 20, end_record_bytes = 22, longest_end_record = end_record_bytes + 0xffff;
   const size_t earliest = archive.bytes.size() - std::min(archive.bytes.size(), longest_end_record);
   const size_t found = archive.bytes.substr(earliest).rfind("PK\5\6");
   if (found == std::string_view::npos) throw damaged_npz("it has no index at its end");
@@ -57,7 +57,8 @@ ZipDirectory find_zip_directory(const ZipRecord& archive) {
     const ZipRecord end64 = archive.record(archive.number(end - locator_bytes + 8, 8), "PK\6\6");
     return {end64.number(48, 8), end64.number(32, 8)};
   }
-  return {archive.number(end + 16, 4), archive.number(end + 10, 2)};
+  const ZipRecord end32{archive.text(end, end_record_bytes)};
+  return {end32.number(16, 4), end32.number(10, 2)};
 }
 
 // Those of the values that overflowed 32 bits are in the zip64 extra field, in this order.
