@@ -21,6 +21,7 @@ struct Command {
 void warn(std::string_view message);
 
 Command add_convert(CLI::App& app);
+Command add_diff(CLI::App& app);
 Command add_targets(CLI::App& app);
 
 }  // namespace nopal

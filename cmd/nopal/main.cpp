@@ -48,6 +48,7 @@ int run(int argc, char** argv) {
   app.require_subcommand(1);
   const std::vector<Command> commands = {
       add_convert(app),
+      add_diff(app),
       add_targets(app),
   };
 
