@@ -34,7 +34,7 @@ using Statistics = std::map<Probe, TensorStatistics>;
 
 struct Observed {
   Statistics statistics;
-  std::vector<InputRange> input_ranges;  // the extremes of each input, of whatever type
+  std::vector<InputRange> input_ranges;  // the extremes of each input; reversed if it was always empty
 };
 
 // Works in the caller's oneTBB arena, and shows a progress bar. If samples are bad, the error is for the first of them.
