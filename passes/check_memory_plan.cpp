@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <iterator>
 #include <map>
+#include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "lib/support/error.h"
@@ -125,36 +128,61 @@ bool is_replaced_in_step(const Node& node, const Value& input) {
   return node.is<schema::Elementwise>() || node.is<schema::Softmax>() || std::ranges::count(own, &input) == 0;
 }
 
-// The tensors that will still be read. They are filed by the size of their span and then by their start, so that a
-// search looks only at those nearby.
+// The tensors that will still be read. Those of like proportions share a shelf, in order of their starts, so that a
+// search can go straight to the few that might meet a region.
 class LiveTensors {
  public:
   void add(const Value& value) {
     const Region region = region_of(value);
     if (region.is_empty()) return;
-    Shelf& shelf = shelves_[std::bit_ceil(static_cast<uint64_t>(region.end() - region.start))];
-    filed_[&value] = {&shelf, shelf.emplace(region.start, std::pair(region, &value))};
+    const Limits limits{power_above(region.end() - region.start), power_above(region.width),
+                        region.rows > 1 ? region.stride : 0};
+    const auto shelf = shelves_.try_emplace(limits).first;
+    filed_[&value] = {shelf, shelf->second.emplace(region.start, std::pair(region, &value))};
   }
 
   void remove(const Value& value) {
-    if (const auto entry = filed_.extract(&value)) entry.mapped().first->erase(entry.mapped().second);
+    const auto filed = filed_.extract(&value);
+    if (!filed) return;
+    const auto [shelf, entry] = filed.mapped();
+    shelf->second.erase(entry);
+    if (shelf->second.empty()) shelves_.erase(shelf);
   }
 
   void expect_untouched(const Region& write, const Value& written) const {
     if (write.is_empty()) return;
-    for (const auto& [most_span, shelf] : shelves_) {
-      auto entry = shelf.upper_bound(write.start - static_cast<int64_t>(most_span));
-      for (; entry != shelf.end() && entry->first < write.end(); ++entry) {
+    for (const auto& [limits, shelf] : shelves_) {
+      auto entry = shelf.upper_bound(write.start - limits.span);
+      while (entry != shelf.end() && entry->first < write.end()) {
         const auto& [region, value] = entry->second;
         if (write.meets(region)) throw bad_plan(written, fmt::format("overwrites '{}'", value->name));
+        const int64_t skipped = distance_to_columns(region.start, limits, write);
+        entry = skipped == 0 ? std::next(entry) : shelf.upper_bound(region.start + skipped);
       }
     }
   }
 
  private:
+  struct Limits {
+    int64_t span, width;
+    int64_t stride;  // exact, and 0 for single rows
+
+    friend auto operator<=>(const Limits&, const Limits&) = default;
+  };
   using Shelf = std::multimap<int64_t, std::pair<Region, const Value*>>;
-  std::map<uint64_t, Shelf> shelves_;
-  std::unordered_map<const Value*, std::pair<Shelf*, Shelf::iterator>> filed_;
+  using Shelves = std::map<Limits, Shelf>;
+
+  static int64_t power_above(int64_t size) { return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(size))); }
+
+  // How far past `start` a shelf's regions lie wholly in other columns than the write.
+  static int64_t distance_to_columns(int64_t start, const Limits& limits, const Region& write) {
+    if (limits.stride != write.stride) return 0;
+    const int64_t column = ((start + limits.width - write.start) % write.stride + write.stride) % write.stride;
+    return column < limits.width + write.width ? 0 : write.stride - column;
+  }
+
+  Shelves shelves_;
+  std::unordered_map<const Value*, std::pair<Shelves::iterator, Shelf::iterator>> filed_;
 };
 
 void check_place(const Value& value, int64_t arena_bytes) {

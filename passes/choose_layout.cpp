@@ -84,15 +84,6 @@ Cost cost_of(const Node& node, const Value& input, const Permutation& perm) {
   return exists ? Cost::free_transpose : Cost::transpose;
 }
 
-// Where the inputs disagree, only the convolutions' layout may win. Otherwise the next sweep could undo the move.
-bool is_worth_sinking(const Node& node, const Node& transpose) {
-  const Permutation perm = permutation_of(transpose), undo = inverse(perm);
-  Cost cost = Cost::nothing;
-  for (const Value* input : node.inputs()) cost = std::max(cost, cost_of(node, *input, undo));
-  if (cost == Cost::nothing) return true;
-  return is_channels_last(transpose.input()) && (cost == Cost::free_transpose || would_cancel(node.output(), perm));
-}
-
 // The value, broadcast and transposed, for `user` to read.
 Value& transposed_for(Graph& graph, Node& user, Value& value, const Permutation& perm) {
   if (value.rank() == 0) return value;
@@ -148,7 +139,14 @@ Rewrite sink_transpose(Graph& graph, Node& node) {
   if (transpose == nullptr) return no_match;
   const Permutation perm = permutation_of(*transpose), undo = inverse(perm);
   if (is_identity(perm)) return no_match;
-  if (!is_worth_sinking(node, *transpose)) return declined("another input would have to be transposed");
+
+  Cost cost = Cost::nothing;
+  for (const Value* input : node.inputs()) cost = std::max(cost, cost_of(node, *input, undo));
+  // Where the inputs disagree, only the convolutions' layout may win. Otherwise the next sweep could undo the move.
+  if (cost != Cost::nothing && !is_channels_last(transpose->input())) return no_match;
+  if (cost == Cost::transpose && !would_cancel(node.output(), perm)) {
+    return declined("another input would have to be transposed");
+  }
 
   Computation inner = before_transpose(node, perm);
   const size_t data_inputs = node.is<schema::Pad>() ? 1 : inner.inputs.size();  // a fill has no layout

@@ -91,7 +91,8 @@ Rewrite fold_affine_into(Graph& graph, Node& node) {
 void fold_affine(Graph& graph, PassLog& log) {
   apply_rules(
       graph,
-      {{"conv-BN", fold_affine_into<schema::Conv>, true}, {"matmul-add", fold_affine_into<schema::Matmul>, true}}, log);
+      {{"conv-BN/scale", fold_affine_into<schema::Conv>, true}, {"matmul-add", fold_affine_into<schema::Matmul>, true}},
+      log);
 }
 
 }  // namespace nopal

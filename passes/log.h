@@ -18,7 +18,7 @@ struct Declined {
 };
 
 struct PassLog {
-  // How often each rule fired, by its name: "conv-BN", "activation", "residual add".
+  // How often each rule fired, by its name: "conv-BN/scale", "activation", "residual".
   std::map<std::string, int> fusions;
   std::map<std::string, int> simplifications;
 

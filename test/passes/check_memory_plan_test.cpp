@@ -108,6 +108,23 @@ TEST_CASE("the checker is exact for interleaved rows") {
   }
 }
 
+TEST_CASE("the checker finds the one column that is written among many that are live") {
+  const auto with_column_at = [](int written, int missing) {
+    std::string nodes = "%first at(0, 4) = slice %x [0, 0, 4, 1] \n", columns = "%first";
+    for (int column = 0; column < 20; ++column) {
+      if (column == missing) continue;
+      nodes += fmt::format("%c{} at({}, 20) = abs %first \n", column, 400 + 4 * column);
+      columns += fmt::format(", %c{}", column);
+    }
+    return verdict(nodes + fmt::format("%y at({}, 20) = exp %first \n %z at(64, 0) = concat {} {{axis: 1}}",
+                                       400 + 4 * written, columns));
+  };
+  for (int written = 0; written < 60; ++written) {
+    CHECK(with_column_at(written, written % 20) == "safe");
+    CHECK_THAT(with_column_at(written, 20 + written), ContainsSubstring(fmt::format("'c{}'", written % 20)));
+  }
+}
+
 TEST_CASE("a plan changed at random runs correctly whenever the checker accepts it") {
   int accepted = 0, refused = 0;
   for (uint32_t seed = 0; seed < 100; ++seed) {

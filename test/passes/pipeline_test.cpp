@@ -44,7 +44,7 @@ TEST_CASE("the log counts fusions and sees every pass") {
   std::vector<std::string> passes;
   PassLog log{.after_pass = [&](std::string_view pass, const Graph&) { passes.emplace_back(pass); }};
   optimize(graph, log);
-  CHECK(log.fusions == std::map<std::string, int>{{"conv-BN", 1}, {"residual", 1}, {"activation", 1}});
+  CHECK(log.fusions == std::map<std::string, int>{{"conv-BN/scale", 1}, {"residual", 1}, {"activation", 1}});
   CHECK(passes.front() == "remove_dead_code");
   CHECK(passes.back() == "name_tensors");
 
