@@ -153,9 +153,6 @@ Fault Layout::check_shape_rule(const schema::Step& step) {
                                   dims = span_of(step.dims());
   const std::span<TensorType> given(rule_types_.data(), inputs.size()), inferred(given.end(), outputs.size());
   std::ranges::transform(inputs, given.begin(), [this](uint32_t number) { return type_of(tensor(number)); });
-  // An epilogue stores whichever type its output has.
-  std::ranges::transform(outputs, inferred.begin(),
-                         [this](uint32_t number) { return TensorType{tensor(number).element}; });
   std::ranges::transform(dims, rule_dims_.begin(), [this](uint32_t number) { return dim(number); });
 
   if (const Fault fault = infer({step.op(), stages_of(step), {rule_dims_.data(), dims.size()}, given, inferred})) {
@@ -163,7 +160,8 @@ Fault Layout::check_shape_rule(const schema::Step& step) {
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     const TensorType declared = type_of(tensor(outputs[i]));
-    if (declared.element != inferred[i].element || declared.shape != inferred[i].shape) {
+    const bool is_stored = has_epilogue(step.op()->primitive_type()) && is_storable(declared.element);
+    if ((declared.element != inferred[i].element && !is_stored) || declared.shape != inferred[i].shape) {
       return "an output is not of the type that the inputs give it";
     }
   }
