@@ -1,0 +1,1 @@
+nopal_test(ir nopal_ir)

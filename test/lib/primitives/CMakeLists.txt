@@ -1,0 +1,1 @@
+nopal_test(primitives nopal_ir)

@@ -1,0 +1,55 @@
+#include "lib/primitives/float_math.h"
+
+#include <cmath>
+#include <limits>
+
+#include "lib/primitives/elements.h"
+#include "test/support/catch.h"
+
+namespace nopal {
+namespace {
+
+// Over arguments of both signs and of every size up to `largest`, against the C library in double.
+double worst_relative_error(float (*ours)(float), double (*exact)(double), float largest) {
+  double worst = 0;
+  for (int step = 0; step < 20000; ++step) {
+    const float x = largest * std::pow(0.998F, static_cast<float>(step)) * (step % 2 == 0 ? 1.0F : -1.0F);
+    if (!std::isnan(exact(x))) worst = std::max(worst, std::abs(ours(x) / exact(x) - 1));
+  }
+  return worst;
+}
+
+}  // namespace
+
+TEST_CASE("the elementary functions are within a few units of the last place") {
+  CHECK(worst_relative_error(math::exp, std::exp, 87) < 2e-7);
+  CHECK(worst_relative_error(math::log, std::log, 1e9) < 4e-7);
+  CHECK(worst_relative_error(math::tanh, std::tanh, 100) < 4e-7);
+  CHECK(worst_relative_error(math::erf, std::erf, 100) < 1e-6);
+}
+
+TEST_CASE("the elementary functions are right at the ends of their ranges") {
+  constexpr float infinity = std::numeric_limits<float>::infinity(), nan = std::numeric_limits<float>::quiet_NaN();
+  CHECK(math::exp(-infinity) == 0);
+  CHECK(math::exp(88.7F) == Approx(std::exp(88.7F)));
+  CHECK(math::exp(89.0F) == infinity);
+  CHECK(math::log(0.0F) == -infinity);
+  CHECK(math::log(infinity) == infinity);
+  CHECK(math::sigmoid(-infinity) == 0);
+  CHECK(math::tanh(infinity) == 1);
+  CHECK(math::erf(-infinity) == -1);
+  for (const float result : {math::exp(nan), math::log(nan), math::log(-1.0F), math::tanh(nan), math::erf(nan)})
+    CHECK(std::isnan(result));
+}
+
+TEST_CASE("every half-precision number survives a trip through float") {
+  int wrong = 0;
+  for (int bits = 0; bits < 1 << 16; ++bits) {
+    if (!std::isnan(half_to_float(bits)) && float_to_half(half_to_float(bits)) != bits) ++wrong;
+  }
+  CHECK(wrong == 0);
+  CHECK(half_to_float(float_to_half(2049)) == 2048);
+  CHECK(std::isinf(half_to_float(float_to_half(65520))));
+}
+
+}  // namespace nopal
