@@ -164,7 +164,8 @@ class Parser {
 
   Type parse_type() {
     const std::string element = scan_.name(is_symbol_character);
-    const auto* traits = std::ranges::find(element_traits, element, &ElementTraits::name);
+    const auto* traits =
+        std::ranges::find_if(element_traits, [&](const ElementTraits& row) { return row.name == element; });
     if (traits == std::end(element_traits)) throw Error("there is no element type '{}'", element);
     const std::vector<Dim> dims = parse_dims();
     if (dims.size() > max_rank) throw Error("a tensor may have at most {} axes", max_rank);

@@ -9,7 +9,7 @@ namespace nopal {
 enum class ElementType : uint8_t { f32, f16, bf16, f64, i8, u8, i16, u16, i32, u32, i64, u64, boolean };
 
 struct ElementTraits {
-  const char* name;
+  char name[5];  // not a pointer, which a kernel's copy of the table could not hold
   int bytes;
 };
 

@@ -55,6 +55,7 @@ inline constexpr uint8_t function_operand_counts[] = {NOPAL_FUNCTIONS(NOPAL_ROW)
 #undef NOPAL_ROW
 
 inline constexpr int function_count = sizeof function_operand_counts;
+inline constexpr int max_stages = 16;  // in one step
 
 constexpr const char* name_of(Function function) { return function_names[static_cast<int>(function)]; }
 constexpr int operand_count(Function function) { return function_operand_counts[static_cast<int>(function)]; }

@@ -15,7 +15,6 @@ namespace nopal {
 // Null when all is well, and otherwise a static text that says what is wrong.
 using Fault = const char*;
 
-inline constexpr int max_stages = 16;
 inline constexpr int64_t max_elements = int64_t{1} << 40;
 
 struct TensorType {
