@@ -1,1 +1,64 @@
-nopal_library(kernels SOURCES call.h PUBLIC nopal_primitives)
+nopal_library(kernels SOURCES call.h params.h PUBLIC nopal_primitives)
+if(NOT NOPAL_COMPILER)
+  return()
+endif()
+
+# Whatever compiles Nopal itself, Clang and LLD build the kernels: for every instruction set, and with no sysroot.
+find_program(NOPAL_CLANG NAMES clang++-19 clang++ REQUIRED)
+find_program(NOPAL_LLD NAMES ld.lld-19 ld.lld REQUIRED)
+
+set(freestanding
+    -std=c++20 -O2 -ffreestanding -nostdlibinc -fPIE -fvisibility=hidden -fno-exceptions -fno-rtti -fno-stack-protector
+    -fno-unwind-tables -fno-asynchronous-unwind-tables -fno-math-errno -ffp-contract=off -fsigned-char
+    -ffunction-sections -fdata-sections -Wall -Wextra -Wshadow -Wno-missing-field-initializers -I${PROJECT_SOURCE_DIR})
+if(CMAKE_COMPILE_WARNING_AS_ERROR)
+  list(APPEND freestanding -Werror)
+endif()
+
+# Every driver, and every microkernel in the instruction set's folder, becomes the routine NAME.ISA.
+function(nopal_instruction_set isa)
+  file(GLOB sources CONFIGURE_DEPENDS drivers/*.cpp ${isa}/*.cpp)
+  set(defines NOPAL_ISA=${isa} NOPAL_ISA_HEADER="lib/kernels/${isa}/isa.h")
+  set_property(GLOBAL PROPERTY NOPAL_KERNEL_SOURCES_${isa} ${sources})
+  set_property(GLOBAL PROPERTY NOPAL_KERNEL_DEFINES_${isa} ${defines})
+  list(TRANSFORM defines PREPEND -D)
+
+  foreach(source IN LISTS sources ITEMS ${CMAKE_CURRENT_SOURCE_DIR}/builtins.cpp)
+    cmake_path(GET source STEM name)
+    set(stem ${CMAKE_CURRENT_BINARY_DIR}/${name}.${isa})
+    add_custom_command(
+      OUTPUT ${stem}.o
+      COMMAND ${NOPAL_CLANG} ${freestanding} ${defines} ${ARGN} -MD -MF ${stem}.d -c ${source} -o ${stem}.o
+      DEPENDS ${source} DEPFILE ${stem}.d COMMENT "Compiling the routine ${name}.${isa}" VERBATIM)
+    if(name STREQUAL "builtins")
+      continue()
+    endif()
+    # Linked at two addresses that are not a whole page apart: equal bytes prove that nothing depends on the address.
+    set(builtins ${CMAKE_CURRENT_BINARY_DIR}/builtins.${isa}.o)
+    set(script ${CMAKE_CURRENT_SOURCE_DIR}/routine.ld)
+    set(link ${NOPAL_LLD} ${stem}.o ${builtins} --entry=nopal_${name}_${isa} --gc-sections --oformat=binary)
+    add_custom_command(
+      OUTPUT ${stem}.bin
+      COMMAND ${link} --defsym=load_address=0x20040 -T ${script} -o ${stem}.moved
+      COMMAND ${link} --defsym=load_address=0x10000 -T ${script} -o ${stem}.linked
+      COMMAND ${CMAKE_COMMAND} -E compare_files ${stem}.linked ${stem}.moved
+      COMMAND ${CMAKE_COMMAND} -E rename ${stem}.linked ${stem}.bin
+      DEPENDS ${stem}.o ${builtins} ${script} COMMENT "Linking the routine ${name}.${isa}" VERBATIM)
+    list(APPEND routines ${stem}.bin)
+  endforeach()
+  set(routines ${routines} PARENT_SCOPE)
+endfunction()
+
+# The tiny code model has no page-relative addresses. Android and Apple reserve x18, and pages may enforce BTI.
+set(aarch64 --target=aarch64-linux-gnu -mcmodel=tiny -ffixed-x18 -mno-outline-atomics -mbranch-protection=bti)
+
+nopal_instruction_set(avx2 --target=x86_64-linux-gnu -mavx2 -mfma -mtune=haswell)
+nopal_instruction_set(avx512vnni --target=x86_64-linux-gnu -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+nopal_instruction_set(dotprod ${aarch64} -march=armv8.2-a+dotprod)
+
+add_custom_command(
+  OUTPUT routine_table.cpp
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${routines}" -DOUTPUT=routine_table.cpp -P ${PROJECT_SOURCE_DIR}/cmake/EmbedRoutines.cmake
+  DEPENDS ${routines} ${PROJECT_SOURCE_DIR}/cmake/EmbedRoutines.cmake VERBATIM)
+add_library(nopal_routine_table STATIC routine_table.cpp)
+target_include_directories(nopal_routine_table PRIVATE ${PROJECT_SOURCE_DIR})

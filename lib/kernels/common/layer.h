@@ -1,0 +1,110 @@
+// What the gemm and depthwise drivers share: from a block of the output to the calls of the microkernel and, for the
+// stages that it can't apply, of the shared routine.
+#pragma once
+
+#include "lib/kernels/common/chain.h"
+#include "lib/kernels/common/tile.h"
+
+namespace nopal::kernels::NOPAL_ISA {
+
+class LayerCore {
+ public:
+  // Rows that go through the shared routine at a time, so that they stay in the first-level cache.
+  static constexpr int64_t chained_rows = 48;
+
+  void prepare(const Call* call) {
+    const auto& params = params_of<LayerParams>(call);
+    const Tensor &weights = *call->inputs[1], &output = *call->outputs[0];
+    const bool is_int8 = weights.element == ElementType::i8;
+    microkernel_ = reinterpret_cast<Microkernel>(call->routines[1]);
+    weights_ = data_of<uint8_t>(weights);
+    panel_bytes_ = weights.packing.panel_size(weights.count(1, weights.rank)) * size_of(weights.element);
+    first_sums_ = is_int8 ? data_of<uint8_t>(*call->inputs[call->input_count - 1]) : nullptr;
+    values_pitch_ = int64_t{params.tile_columns} * 4;
+    residual_size_ = size_of(call->inputs[0]->element);
+
+    const Tensor* const* operand = call->inputs + (is_int8 ? 3 : 2);
+    const auto take_if = [&](bool is_there) { return is_there ? data_of<float>(**operand++) : nullptr; };
+    finish_ = {.output = data_of<uint8_t>(output),
+               .output_pitch = output.pitch() * size_of(output.element),
+               .stores_codes = output.element == ElementType::u8};
+    finish_.scale = take_if(params.scaling_operands == 2);
+    finish_.bias = take_if(params.scaling_operands > 0);
+    if (params.residual_operands > 0) {
+      finish_.residual_pitch = (*operand)->pitch() * residual_size_;
+      finish_.residual = data_of<uint8_t>(**operand++);
+    }
+    finish_.residual_scale = take_if(params.residual_operands == 2);
+    finish_.lowest = take_if(params.clamp_operands > 0);
+    finish_.highest = take_if(params.clamp_operands == 2);
+
+    const int done = params.inline_stages();
+    const auto operands_left = static_cast<int>(call->inputs + call->input_count - (is_int8 ? 1 : 0) - operand);
+    chain_ = {params.stages.functions + done, params.stages.count - done, nullptr, operand, operands_left, &output};
+    chain_.lay_out(false);
+    run_stages_ = params.is_chained != 0 ? reinterpret_cast<RunStages>(call->routines[2]) : nullptr;
+  }
+
+  // Of the buffer that run() needs.
+  int64_t values_bytes() const { return chained_rows * values_pitch_; }
+
+  // Points the tile at the weights and first sums of that panel, whose first output channel is `column`.
+  void aim(Tile& tile, int64_t panel, int64_t column) const {
+    tile.weights = weights_ + panel * panel_bytes_;
+    tile.panel_bytes = panel_bytes_;
+    tile.start = first_sums_ != nullptr ? first_sums_ + column * 4 : nullptr;
+    tile.start_pitch = 0;
+  }
+
+  // Leaves the tile's float sums, unfinished, where a later tile can start from them.
+  void run_unfinished(Tile& tile, uint8_t* sums) const {
+    tile.finish = {.output = sums, .output_pitch = values_pitch_};
+    microkernel_(&tile);
+    tile.start = sums;
+    tile.start_pitch = values_pitch_;
+  }
+
+  // Computes the block of the output that starts at that row and column.
+  template <class Term>
+  void run(Tile& tile, int64_t row, int64_t column, float* values) const {
+    tile.finish = finish_at(row, column);
+    if (run_stages_ == nullptr) return microkernel_(&tile);
+
+    Tile part = tile;
+    part.finish.output = reinterpret_cast<uint8_t*>(values);
+    part.finish.output_pitch = values_pitch_;
+    part.finish.stores_codes = false;
+    for (int64_t done = 0; done < tile.rows; done += chained_rows) {
+      part.rows = smaller(tile.rows - done, chained_rows);
+      part.terms = static_cast<const Term*>(tile.terms) + done * tile.terms_pitch;
+      if (tile.start != nullptr) part.start = tile.start + done * tile.start_pitch;
+      if (finish_.residual != nullptr) part.finish.residual = tile.finish.residual + done * finish_.residual_pitch;
+      microkernel_(&part);
+      const ChainBlock block{{row + done, part.rows}, {column, tile.columns}, values, values_pitch_};
+      run_stages_(&chain_, &block);
+    }
+  }
+
+ private:
+  Finish finish_at(int64_t row, int64_t column) const {
+    Finish finish = finish_;
+    if (finish.scale != nullptr) finish.scale += column;
+    if (finish.bias != nullptr) finish.bias += column;
+    if (finish.residual != nullptr) finish.residual += row * finish.residual_pitch + column * residual_size_;
+    if (finish.residual_scale != nullptr) finish.residual_scale += column;
+    finish.output += row * finish.output_pitch + column * (finish.stores_codes ? 1 : 4);
+    return finish;
+  }
+
+  Microkernel microkernel_;
+  RunStages run_stages_;  // null when the microkernel does it all
+  const uint8_t* weights_;
+  int64_t panel_bytes_;
+  const uint8_t* first_sums_;
+  int64_t values_pitch_;
+  int64_t residual_size_;
+  Finish finish_;
+  Chain chain_;
+};
+
+}  // namespace nopal::kernels::NOPAL_ISA

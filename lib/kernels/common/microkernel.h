@@ -1,0 +1,151 @@
+// The body of a microkernel: Rows by Vectors sums in registers, and the inline epilogue. An instruction set picks the
+// products and the size that fills its registers.
+#pragma once
+
+#include "lib/kernels/common/tile.h"
+#include "lib/kernels/common/vector.h"
+
+namespace nopal::kernels::NOPAL_ISA {
+
+enum class Layer : uint8_t { gemm, depthwise };
+
+template <class Products, int Rows, int Vectors>
+class Registers {
+ public:
+  NOPAL_INLINE Registers(const Tile& tile, int64_t row, int64_t column, int64_t columns)
+      : tile_(tile), row_(row), column_(column), columns_(columns) {}
+
+  template <Layer Kind>
+  NOPAL_INLINE void multiply(uintptr_t& prefetch) {
+    typename Products::Sums sums[Rows][Vectors];
+    start(sums);
+    const auto* terms = static_cast<const Products::Term*>(tile_.terms) + row_ * tile_.terms_pitch;
+    const uint8_t* panels = tile_.weights + column_ / panel_columns * tile_.panel_bytes + column_ % panel_columns * 4;
+    const int64_t pitch = tile_.terms_pitch, panel_bytes = tile_.panel_bytes, prefetch_step = tile_.prefetch_step;
+#pragma clang loop unroll(disable)
+    for (int64_t step = 0, steps = tile_.steps; step < steps; ++step, panels += step_bytes) {
+      typename Products::Weights weights[Vectors];
+      NOPAL_UNROLL
+      for (int64_t v = 0; v < Vectors; ++v) {
+        weights[v] =
+            Products::load_weights(panels + v * lanes / panel_columns * panel_bytes + v * lanes % panel_columns * 4);
+      }
+      if constexpr (Kind == Layer::gemm) {
+        __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+        prefetch += prefetch_step;
+        each([&](int64_t r, int64_t v) {
+          sums[r][v] = Products::add(sums[r][v], Products::repeat_terms(terms + r * pitch), weights[v]);
+        });
+        terms += Products::depth;
+      } else {
+        const auto* tap = terms + tile_.taps[step] + column_ * Products::depth;
+        each([&](int64_t r, int64_t v) {
+          sums[r][v] = Products::add(sums[r][v], Products::load_terms(tap + r * pitch + v * lanes * Products::depth),
+                                     weights[v]);
+        });
+      }
+    }
+    each([&](int64_t r, int64_t v) { values_[r][v] = Products::result(sums[r][v]); });
+  }
+
+  NOPAL_INLINE void finish() {
+    const Finish& finish = tile_.finish;
+    Floats scale[Vectors], bias[Vectors];
+    load_channels(finish.scale, 1, scale);
+    load_channels(finish.bias, -0.0F, bias);  // which changes no number, not even -0
+    each([&](int64_t r, int64_t v) { values_[r][v] = math::fma(values_[r][v], scale[v], bias[v]); });
+    if (finish.residual != nullptr) {
+      load_channels(finish.residual_scale, 1, scale);
+      const uint8_t* first_row = finish.residual + row_ * finish.residual_pitch;
+      each([&](int64_t r, int64_t v) {
+        const auto* residual =
+            reinterpret_cast<const Products::Input*>(first_row + r * finish.residual_pitch) + column_;
+        values_[r][v] = math::fma(load_numbers(residual + v * lanes, lanes_in(v)), scale[v], values_[r][v]);
+      });
+    }
+    if (finish.lowest != nullptr) {
+      const Floats lowest = splat(*finish.lowest),
+                   highest = splat(finish.highest != nullptr ? *finish.highest : __builtin_inff());
+      each(
+          [&](int64_t r, int64_t v) { values_[r][v] = math::at_most(math::at_least(values_[r][v], lowest), highest); });
+    }
+    if (sizeof(typename Products::Input) == 1 && finish.stores_codes)
+      store_as<uint8_t>();
+    else
+      store_as<float>();
+  }
+
+ private:
+  template <class Visit>
+  NOPAL_INLINE static void each(Visit visit) {
+    NOPAL_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      NOPAL_UNROLL
+      for (int v = 0; v < Vectors; ++v) [[clang::always_inline]]
+        visit(r, v);
+    }
+  }
+
+  NOPAL_INLINE int64_t lanes_in(int64_t vector) const {
+    return vector < Vectors - 1 ? lanes : columns_ - vector * lanes;
+  }
+
+  NOPAL_INLINE void start(typename Products::Sums (&sums)[Rows][Vectors]) const {
+    // Integer sums start alike in every row. Float sums go on from an earlier block of terms, or start at 0.
+    const int64_t pitch = sizeof(typename Products::Input) == 1 ? 0 : tile_.start_pitch;
+    if (sizeof(typename Products::Input) != 1 && tile_.start == nullptr)
+      return each([&](int64_t r, int64_t v) { sums[r][v] = Products::start(Integers{}); });
+    const uint8_t* first = tile_.start + row_ * pitch + column_ * 4;
+    each([&](int64_t r, int64_t v) {
+      sums[r][v] = r > 0 && sizeof(typename Products::Input) == 1
+                       ? sums[0][v]
+                       : Products::start(load_first<Integers>(first + r * pitch + v * vector_bytes, lanes_in(v) * 4));
+    });
+  }
+
+  NOPAL_INLINE void load_channels(const float* values, float absent, Floats (&vectors)[Vectors]) const {
+    NOPAL_UNROLL
+    for (int64_t v = 0; v < Vectors; ++v)
+      vectors[v] = values != nullptr ? load_numbers(values + column_ + v * lanes, lanes_in(v)) : splat(absent);
+  }
+
+  template <class Output>
+  NOPAL_INLINE void store_as() const {
+    const int64_t pitch = tile_.finish.output_pitch;
+    uint8_t* first_row = tile_.finish.output + row_ * pitch;
+    NOPAL_UNROLL
+    for (int64_t r = 0; r < Rows; ++r)
+      store_numbers(reinterpret_cast<Output*>(first_row + r * pitch) + column_, values_[r], columns_);
+  }
+
+  const Tile& tile_;
+  int64_t row_, column_, columns_;
+  Floats values_[Rows][Vectors];
+};
+
+// Takes the rows from `row` on, as many at a time as it can.
+template <Layer Kind, class Products, int Rows, int Vectors>
+[[gnu::noinline]] void multiply_rows(const Tile& __restrict tile, int64_t row, int64_t column, int64_t columns,
+                                     uintptr_t prefetch) {
+  for (; row + Rows <= tile.rows; row += Rows) {
+    Registers<Products, Rows, Vectors> registers(tile, row, column, columns);
+    registers.template multiply<Kind>(prefetch);
+    registers.finish();
+  }
+  constexpr int fewer = Rows > 4 ? 4 : Rows / 2;
+  if constexpr (fewer > 0) {
+    if (row < tile.rows) multiply_rows<Kind, Products, fewer, Vectors>(tile, row, column, columns, prefetch);
+  }
+}
+
+// Keeps Rows by Vectors sums. At the right edge of a layer, where fewer vectors will do, it takes NarrowRows.
+template <Layer Kind, class Products, int Rows, int Vectors, int NarrowRows = Rows>
+NOPAL_INLINE void multiply_tile(const Tile& tile, int64_t column = 0) {
+  constexpr int64_t width = int64_t{Vectors} * lanes;
+  for (; tile.columns - column > width - lanes; column += width) {
+    multiply_rows<Kind, Products, Rows, Vectors>(tile, 0, column, smaller(tile.columns - column, width), tile.prefetch);
+  }
+  if constexpr (Vectors > 1) multiply_tile<Kind, Products, NarrowRows, Vectors - 1>(tile, column);
+}
+
+}  // namespace nopal::kernels::NOPAL_ISA

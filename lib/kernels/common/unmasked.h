@@ -1,0 +1,31 @@
+// Loads and stores of a vector's first bytes, for instruction sets that have no byte masks.
+#pragma once
+
+#include "lib/kernels/common/base.h"
+
+namespace nopal::kernels::NOPAL_ISA {
+
+// Saves every register itself, so that a caller's accumulators stay in theirs.
+[[gnu::noinline, gnu::cold, clang::preserve_all]] inline void copy_few_bytes(void* to, const void* from,
+                                                                             int64_t count) {
+  for (int64_t i = 0; i < count; ++i) static_cast<uint8_t*>(to)[i] = static_cast<const uint8_t*>(from)[i];
+}
+
+template <class V>
+NOPAL_INLINE V load_first(const void* address, int64_t bytes) {
+  if (bytes == sizeof(V)) [[likely]]
+    return load<V>(address);
+  V value{};
+  copy_few_bytes(&value, address, bytes);
+  return value;
+}
+
+template <class V>
+NOPAL_INLINE void store_first(void* address, V value, int64_t bytes) {
+  if (bytes == sizeof(V)) [[likely]]
+    return store(address, value);
+  const V spilled = value;
+  copy_few_bytes(address, &spilled, bytes);
+}
+
+}  // namespace nopal::kernels::NOPAL_ISA
