@@ -9,7 +9,9 @@
 #include "lib/support/error.h"
 #include "passes/check_memory_plan.h"
 #include "passes/graph_passes.h"
+#include "passes/pack_weights.h"
 #include "passes/plan_memory.h"
+#include "passes/select_kernels.h"
 
 namespace nopal {
 namespace {
@@ -87,8 +89,12 @@ void optimize(Graph& graph, PassLog& log) { run_passes(float_passes, graph, log)
 
 void optimize_quantized(Graph& graph, PassLog& log) { run_passes(quantized_passes, graph, log); }
 
-Lowered lower(const Graph& graph, const Target& /*target*/, PassLog& log) {
+Lowered lower(const Graph& graph, const Target& target, PassLog& log) {
   Graph lowered = graph.clone();
+  select_kernels(lowered, target);
+  finish_pass("select_kernels", lowered, log);
+  pack_weights(lowered);
+  finish_pass("pack_weights", lowered, log);
   const Arena arena = plan_memory(lowered);
   finish_pass("plan_memory", lowered, log);
   check_memory_plan(lowered, arena.bytes);

@@ -1,0 +1,49 @@
+#include "lib/targets/catalogue.h"
+
+#include <algorithm>
+#include <array>
+
+#include "lib/support/error.h"
+
+namespace nopal {
+
+std::span<const InstructionSet> instruction_sets() {
+  static const std::vector<InstructionSet> table{
+      {.name = "avx512vnni", .needs = {"fma", "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni"}},
+      {.name = "avx2", .needs = {"avx2", "fma"}},
+      {.name = "dotprod", .needs = {"neon", "dotprod"}, .code_offset = 128},
+  };
+  return table;
+}
+
+std::span<const Microkernel> microkernels() {
+  using enum ElementType;
+  static constexpr auto table = std::to_array<Microkernel>({
+      {.name = "gemm_i8.avx512vnni", .driver = "gemm", .weights = i8, .rows = 6, .columns = 64},
+      {.name = "gemm_f32.avx512vnni", .driver = "gemm", .weights = f32, .rows = 6, .columns = 64},
+      {.name = "depthwise_i8.avx512vnni", .driver = "depthwise", .weights = i8, .rows = 4, .columns = 64},
+      {.name = "depthwise_f32.avx512vnni", .driver = "depthwise", .weights = f32, .rows = 4, .columns = 64},
+      {.name = "gemm_i8.avx2", .driver = "gemm", .weights = i8, .rows = 6, .columns = 16},
+      {.name = "gemm_f32.avx2", .driver = "gemm", .weights = f32, .rows = 6, .columns = 16},
+      {.name = "depthwise_i8.avx2", .driver = "depthwise", .weights = i8, .rows = 2, .columns = 64},
+      {.name = "depthwise_f32.avx2", .driver = "depthwise", .weights = f32, .rows = 4, .columns = 64},
+      {.name = "gemm_i8.dotprod", .driver = "gemm", .weights = i8, .rows = 6, .columns = 16},
+      {.name = "gemm_f32.dotprod", .driver = "gemm", .weights = f32, .rows = 6, .columns = 16},
+      {.name = "depthwise_i8.dotprod", .driver = "depthwise", .weights = i8, .rows = 4, .columns = 64},
+      {.name = "depthwise_f32.dotprod", .driver = "depthwise", .weights = f32, .rows = 4, .columns = 64},
+  });
+  return table;
+}
+
+bool can_run(const Target& target, const InstructionSet& instruction_set) {
+  return std::ranges::all_of(instruction_set.needs,
+                             [&](std::string_view need) { return std::ranges::count(target.features, need) > 0; });
+}
+
+const InstructionSet& find_instruction_set(std::string_view name) {
+  const auto found = std::ranges::find(instruction_sets(), name, &InstructionSet::name);
+  if (found == instruction_sets().end()) throw Error("there is no instruction set '{}'", name);
+  return *found;
+}
+
+}  // namespace nopal

@@ -1,0 +1,41 @@
+// The instruction sets and microkernels of lib/kernels, from which selection, weight packing and the tests follow.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "lib/primitives/element_type.h"
+#include "lib/targets/target.h"
+
+namespace nopal {
+
+// Every driver is built for each of these, as the routine "DRIVER.NAME".
+struct InstructionSet {
+  std::string_view name;
+  std::vector<std::string_view> needs;
+  int code_offset = 0;  // what its int8 kernels subtract from a code before they multiply
+};
+
+struct Microkernel {
+  std::string_view name;  // of its routine
+  std::string_view driver;
+  ElementType weights;
+  int rows;     // that it takes at a time
+  int columns;  // that a driver should give it at a time: whole panels
+
+  std::string_view instruction_set() const { return name.substr(name.find('.') + 1); }
+  int depth() const { return 4 / size_of(weights); }  // terms in each step
+};
+
+// Both list the best first.
+std::span<const InstructionSet> instruction_sets();
+std::span<const Microkernel> microkernels();
+
+bool can_run(const Target& target, const InstructionSet& instruction_set);
+
+// Throws if there is none of that name.
+const InstructionSet& find_instruction_set(std::string_view name);
+
+}  // namespace nopal

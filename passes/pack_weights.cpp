@@ -1,0 +1,87 @@
+#include "passes/pack_weights.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "lib/kernels/params.h"
+#include "lib/targets/catalogue.h"
+
+namespace nopal {
+namespace {
+
+int groups_of(const Node& layer) { return layer.is<schema::Conv>() ? layer.op().get<schema::Conv>().groups : 1; }
+
+Packing packing_for(const Node& layer, const Microkernel& microkernel) {
+  const Shape& weights = layer.input(1).shape();
+  Packing packing{.block = kernels::panel_columns, .depth = microkernel.depth()};
+  if (microkernel.driver == "depthwise")
+    packing.width = static_cast<int32_t>(weights[weights.rank() - 2].upper());
+  else
+    packing.groups = groups_of(layer);
+  return packing;
+}
+
+template <class T>
+Array pack(const Array& weights, const Packing& packing) {
+  const int64_t outputs = weights.shape[0], terms = weights.count() / outputs;
+  std::vector<int64_t> term_offsets(terms);
+  for (int64_t term = 0; term < terms; ++term) term_offsets[term] = packing.term_offset(term);
+
+  std::vector<T> packed(packing.size(outputs, terms));
+  const T* next = weights.values<T>().data();
+  for (int64_t output = 0; output < outputs; ++output) {
+    T* first = packed.data() + packing.output_offset(output, outputs, terms);
+    for (const int64_t offset : term_offsets) first[offset] = *next++;
+  }
+  return Array::of(weights.shape, std::move(packed));
+}
+
+// A kernel sums (code - code_offset) * weight. Starting from these makes that the sum of (code - zero) * weight.
+Array first_sums(const Node& layer, int code_offset) {
+  const Array& weights = layer.input(1).constant();
+  const int64_t outputs = weights.shape[0], channels = weights.shape.back(),
+                taps = weights.count() / outputs / channels;
+  const int64_t outputs_in_group = outputs / groups_of(layer);
+  std::vector<uint32_t> sums(outputs);  // which wrap around as the kernels' do
+  const int8_t* next = weights.values<int8_t>().data();
+  for (int64_t output = 0; output < outputs; ++output) {
+    const auto zeros =
+        layer.input(2).constant().values<uint8_t>().subspan(output / outputs_in_group * channels, channels);
+    uint32_t sum = 0;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      for (const uint8_t zero : zeros) sum += (code_offset - zero) * *next++;
+    }
+    sums[output] = sum;
+  }
+  return {ElementType::i32, {outputs}, Bytes::own(std::move(sums))};
+}
+
+}  // namespace
+
+void pack_weights(Graph& graph) {
+  // Weights that several layers share are packed once. The plain ones stay until the end, so no address is reused.
+  std::map<std::tuple<const Value*, int32_t, int32_t>, Value*> packed_values;
+  std::vector<std::pair<Node*, Value*>> changes;
+  for (Node& layer : graph.nodes()) {
+    if (!layer.binding) continue;
+    const auto microkernel = std::ranges::find(microkernels(), layer.binding->kernel, &Microkernel::name);
+    if (microkernel == microkernels().end()) continue;
+
+    const Value& weights = layer.input(1);
+    const bool is_int8 = microkernel->weights == ElementType::i8;
+    if (is_int8)
+      layer.binding->constants = {first_sums(layer, find_instruction_set(microkernel->instruction_set()).code_offset)};
+    const Packing packing = packing_for(layer, *microkernel);
+    Value*& packed = packed_values[{&weights, packing.groups, packing.width}];
+    if (packed == nullptr) {
+      packed = &graph.add_constant(weights.name, (is_int8 ? pack<int8_t> : pack<float>)(weights.constant(), packing),
+                                   packing);
+      packed->type.quantization = weights.type.quantization;
+    }
+    changes.emplace_back(&layer, packed);
+  }
+  for (const auto& [layer, packed] : changes) graph.set_input(*layer, 1, *packed);
+}
+
+}  // namespace nopal

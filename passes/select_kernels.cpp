@@ -1,0 +1,188 @@
+#include "passes/select_kernels.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "lib/kernels/params.h"
+#include "lib/primitives/primitive.h"
+#include "lib/targets/catalogue.h"
+
+namespace nopal {
+namespace {
+
+using MaybeBinding = std::optional<Binding>;
+
+kernels::Stages stages_of(const Node& node) {
+  kernels::Stages stages;
+  for (const Stage& stage : node.stages()) stages.functions[stages.count++] = stage.function;
+  return stages;
+}
+
+// Conv's or pool's, over one or two spatial axes.
+template <class Params>
+kernels::Window window_of(const Params& params, const std::vector<int>& sizes) {
+  const auto axis = [&](size_t i) -> kernels::WindowAxis {
+    const auto entry = [](const std::vector<int>& list, size_t index, int absent) {
+      return list.empty() ? absent : list[index];
+    };
+    return {sizes[i], entry(params.stride, i, 1), entry(params.dilation, i, 1), entry(params.pads, i, 0),
+            entry(params.pads, sizes.size() + i, 0)};
+  };
+  return {.down = sizes.size() == 2 ? axis(0) : kernels::WindowAxis{}, .across = axis(sizes.size() - 1)};
+}
+
+// Finds how many of a layer's first stages its microkernel can apply in registers.
+void match_inline_epilogue(const Node& node, kernels::LayerParams& params) {
+  const Value& output = node.output();
+  const auto is_per_channel = [&](const Value* value) {
+    return value->type.element == ElementType::f32 && value->shape().count() == output.shape().back() &&
+           (value->rank() == 0 || value->shape().back() == output.shape().back());
+  };
+  const auto is_scalar = [](const Value* value) {
+    return value->type.element == ElementType::f32 && value->shape().count() == 1;
+  };
+  const auto is_residual = [&](const Value* value) {
+    return value->type.element == node.input().type.element && value->shape() == output.shape();
+  };
+
+  std::span<const Stage> rest = node.stages();
+  const auto take = [&](Function one, Function two, auto fits_first, auto fits_second) {
+    if (rest.empty() || (rest[0].function != one && rest[0].function != two)) return 0;
+    const std::vector<Value*>& operands = rest[0].operands;
+    if (!fits_first(operands[0]) || (operands.size() == 2 && !fits_second(operands[1]))) return 0;
+    rest = rest.subspan(1);
+    return static_cast<int>(operands.size());
+  };
+  params.scaling_operands = take(Function::add, Function::affine, is_per_channel, is_per_channel);
+  params.residual_operands = take(Function::add, Function::add_scaled, is_residual, is_per_channel);
+  params.clamp_operands = take(Function::max, Function::clamp, is_scalar, is_scalar);
+  const bool can_store = output.type.element == ElementType::f32 || node.input().type.element == ElementType::u8;
+  params.is_chained = rest.empty() && can_store ? 0 : 1;
+}
+
+class Selector {
+ public:
+  Selector(const Target& target, const InstructionSet& instruction_set)
+      : target_(target), instruction_set_(instruction_set) {}
+
+  MaybeBinding select(const Node& node) const {
+    switch (node.op().primitive()) {
+      case schema::Primitive::Conv: return conv(node);
+      case schema::Primitive::Matmul: return node.input(1).rank() == 2 ? layer(node, "gemm", {}) : std::nullopt;
+      case schema::Primitive::Elementwise: return bind("elementwise", stages_of(node), {routine("stages")});
+      case schema::Primitive::Pool: return pool(node);
+      case schema::Primitive::Reduce: return reduce(node);
+      case schema::Primitive::Softmax:
+        return bind("softmax", kernels::SoftmaxParams{node.op().get<schema::Softmax>().log ? 1 : 0});
+      case schema::Primitive::Reshape: return bind("reshape", 0);
+      case schema::Primitive::Transpose:
+        return copy(node, kernels::CopyParams::transpose, node.op().get<schema::Transpose>().perm);
+      case schema::Primitive::Slice: return copy(node, kernels::CopyParams::slice, node.op().get<schema::Slice>().step);
+      case schema::Primitive::Concat:
+        return copy(node, kernels::CopyParams::concat, {node.op().get<schema::Concat>().axis});
+      case schema::Primitive::Pad: return pad(node);
+      default: return std::nullopt;
+    }
+  }
+
+ private:
+  std::string routine(std::string_view name) const { return fmt::format("{}.{}", name, instruction_set_.name); }
+
+  template <class Params>
+  Binding bind(std::string_view driver, const Params& params, std::vector<std::string> helpers = {}) const {
+    static_assert(std::has_unique_object_representations_v<Params>, "padding would put stray bytes in the bundle");
+    helpers.insert(helpers.begin(), routine(driver));
+    return {routine(driver), std::move(helpers), Bytes::own(std::array{params}), kernels::state_bytes};
+  }
+
+  MaybeBinding layer(const Node& node, std::string_view driver, kernels::LayerParams params) const {
+    const Value& weights = node.input(1);
+    const auto microkernel = std::ranges::find_if(microkernels(), [&](const Microkernel& row) {
+      return row.driver == driver && row.weights == weights.type.element &&
+             row.instruction_set() == instruction_set_.name;
+    });
+    const bool has_constant_zeros = weights.type.element == ElementType::f32 || node.input(2).is_constant();
+    if (microkernel == microkernels().end() || !weights.is_constant() || weights.shape().count() == 0 ||
+        !has_constant_zeros)
+      return std::nullopt;
+
+    params.tile_rows = microkernel->rows;
+    params.tile_columns = microkernel->columns;
+    params.l1_bytes = static_cast<int32_t>(target_.l1_bytes);
+    params.l2_bytes = static_cast<int32_t>(target_.l2_bytes);
+    params.stages = stages_of(node);
+    match_inline_epilogue(node, params);
+
+    Binding binding = bind(driver, params, {std::string(microkernel->name)});
+    binding.kernel = microkernel->name;
+    if (params.is_chained != 0) binding.routines.push_back(routine("stages"));
+    return binding;
+  }
+
+  MaybeBinding conv(const Node& node) const {
+    const schema::ConvT params = node.op().get<schema::Conv>();
+    const Shape& weights = node.input(1).shape();
+    if (weights.rank() > 4) return std::nullopt;
+    std::vector<int> sizes;
+    for (int axis = 1; axis < weights.rank() - 1; ++axis) sizes.push_back(static_cast<int>(weights[axis].upper()));
+    const bool is_depthwise = params.groups > 1 && weights[0] == params.groups && weights.back() == 1;
+    return layer(node, is_depthwise ? "depthwise" : "gemm",
+                 {.window = window_of(params, sizes), .groups = params.groups});
+  }
+
+  MaybeBinding pool(const Node& node) const {
+    const schema::PoolT params = node.op().get<schema::Pool>();
+    if (params.window.size() > 2 || !is_storable(node.input().type.element)) return std::nullopt;
+    return bind("pool",
+                kernels::PoolParams{window_of(params, params.window), params.kind == schema::PoolKind::max ? 1 : 0,
+                                    params.count_padding ? 1 : 0});
+  }
+
+  MaybeBinding reduce(const Node& node) const {
+    using Params = kernels::ReduceParams;
+    const schema::ReduceT params = node.op().get<schema::Reduce>();
+    const std::vector<int>& axes = params.axes;
+    if (axes.empty() || axes.back() - axes[0] + 1 != std::ssize(axes)) return std::nullopt;
+    if (axes.back() == node.input().rank() - 1 && axes.size() > 1) return std::nullopt;
+    switch (params.kind) {
+      case schema::ReduceKind::sum: return bind("reduce", Params{Params::sum, axes[0], axes.back()});
+      case schema::ReduceKind::mean: return bind("reduce", Params{Params::mean, axes[0], axes.back()});
+      case schema::ReduceKind::max: return bind("reduce", Params{Params::max, axes[0], axes.back()});
+      default: return std::nullopt;
+    }
+  }
+
+  MaybeBinding pad(const Node& node) const {
+    const bool only_adds = std::ranges::all_of(node.dims(), [](Dim dim) { return dim.lower() >= 0; });
+    if (node.op().get<schema::Pad>().mode != schema::PadMode::constant || !only_adds) return std::nullopt;
+    return copy(node, kernels::CopyParams::pad, {});
+  }
+
+  MaybeBinding copy(const Node& node, kernels::CopyParams::Kind kind, const std::vector<int>& values) const {
+    if (const int bytes = size_of(node.output().type.element); bytes != 1 && bytes != 4) return std::nullopt;
+    kernels::CopyParams params{kind};
+    std::ranges::fill(params.values, 1);  // a slice's absent steps
+    std::ranges::copy(values, params.values);
+    return bind("copy", params);
+  }
+
+  const Target& target_;
+  const InstructionSet& instruction_set_;
+};
+
+}  // namespace
+
+void select_kernels(Graph& graph, const Target& target) {
+  for (const InstructionSet& instruction_set : instruction_sets()) {
+    if (!can_run(target, instruction_set)) continue;
+    const Selector selector(target, instruction_set);
+    for (Node& node : graph.nodes()) {
+      if (!node.binding) node.binding = selector.select(node);
+    }
+  }
+}
+
+}  // namespace nopal
