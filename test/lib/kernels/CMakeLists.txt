@@ -1,0 +1,32 @@
+nopal_test(kernels nopal_passes nopal_targets nopal_runtime)
+target_compile_definitions(test_kernels PRIVATE NOPAL_AARCH64_RUNNER="${PROJECT_SOURCE_DIR}/build/cross/aarch64/nopal-run")
+
+# The x86 kernels again as ordinary objects, for the sanitizers. AVX-512 is emulated, so that any AVX2 machine tests it.
+set(declarations)
+set(rows)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  foreach(isa avx2 avx512vnni)
+    get_property(sources GLOBAL PROPERTY NOPAL_KERNEL_SOURCES_${isa})
+    get_property(defines GLOBAL PROPERTY NOPAL_KERNEL_DEFINES_${isa})
+    add_library(linked_${isa} STATIC ${sources})
+    target_compile_definitions(linked_${isa} PRIVATE ${defines})
+    target_compile_options(linked_${isa} PRIVATE -mavx2 -mfma -Wno-psabi -Wno-pass-failed -O1 -fno-sanitize=function)
+    target_include_directories(linked_${isa} PRIVATE ${PROJECT_SOURCE_DIR})
+    target_link_libraries(test_kernels PRIVATE linked_${isa})
+    foreach(source IN LISTS sources)
+      cmake_path(GET source STEM name)
+      string(APPEND declarations "extern \"C\" void nopal_${name}_${isa}();\n")
+      string(APPEND rows "  if (name == \"${name}.${isa}\") return nopal_${name}_${isa};\n")
+    endforeach()
+  endforeach()
+  target_include_directories(linked_avx512vnni BEFORE PRIVATE emulation)
+endif()
+
+file(CONFIGURE OUTPUT linked_routine.cpp @ONLY CONTENT [=[
+#include "test/lib/kernels/direct_call.h"
+@declarations@
+nopal::kernels::Routine nopal::linked_routine([[maybe_unused]] std::string_view name) {
+@rows@  return nullptr;
+}
+]=])
+target_sources(test_kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/linked_routine.cpp)

@@ -1,0 +1,12 @@
+// Random nodes of every kind that has a tuned kernel, at the sizes where kernels go wrong.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace nopal {
+
+// Each is the IR's text for some constants and one node, whose result is the output. They share no names.
+const std::vector<std::string>& kernel_cases();
+
+}  // namespace nopal
