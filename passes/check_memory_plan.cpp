@@ -57,7 +57,7 @@ Dim row_stride(const Value& value) {
 bool is_dense(const Value& value) { return row_stride(value) == row_length(value) || row_count(value) == 1; }
 
 // In elements.
-Dim stride_along(const Value& value, int axis) {
+Dim placed_stride(const Value& value, int axis) {
   return axis == value.rank() - 1 ? 1 : value.shape().count(axis + 1, value.rank() - 1) * row_stride(value);
 }
 
@@ -72,8 +72,9 @@ bool lies_at(const Value& part, const Value& whole, const std::vector<Dim>& star
   if (part.is_constant() || whole.is_constant()) return false;
   Dim address = placement_of(whole).offset;
   for (int axis = 0; axis < whole.rank(); ++axis) {
-    const Dim stride = stride_along(whole, axis);
-    if (part.shape()[axis] != 1 && stride_along(part, axis) != stride * (steps.empty() ? 1 : steps[axis])) return false;
+    const Dim stride = placed_stride(whole, axis);
+    if (part.shape()[axis] != 1 && placed_stride(part, axis) != stride * (steps.empty() ? 1 : steps[axis]))
+      return false;
     address = address + starts[axis] * stride * element_bytes(whole);
   }
   return address == placement_of(part).offset;
@@ -89,7 +90,7 @@ bool coincide(const Value& a, const Value& b) {
 // The part of a concat's result with indices [from, to) along the axis, or more than that if it has no simple form.
 Region band_of(const Value& result, int axis, Dim from, Dim to) {
   const int64_t start = placement_of(result).offset, size = element_bytes(result), count = to.upper() - from.lower();
-  const Dim step = stride_along(result, axis), stride = row_stride(result);
+  const Dim step = placed_stride(result, axis), stride = row_stride(result);
   if (!step.is_constant()) return region_of(result);
   const int64_t first = start + from.lower() * step.upper() * size;
   const bool is_outermost = result.shape().count(0, axis) == 1;
