@@ -22,6 +22,7 @@ void warn(std::string_view message);
 
 Command add_convert(CLI::App& app);
 Command add_diff(CLI::App& app);
+Command add_inspect(CLI::App& app);
 Command add_targets(CLI::App& app);
 
 }  // namespace nopal

@@ -49,6 +49,7 @@ int run(int argc, char** argv) {
   const std::vector<Command> commands = {
       add_convert(app),
       add_diff(app),
+      add_inspect(app),
       add_targets(app),
   };
 

@@ -1,0 +1,100 @@
+// `nopal-run`: runs, validates and times a bundle, through the runtime's C API alone.
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <exception>
+#include <new>
+#include <string_view>
+
+#include "cmd/nopal-run/flags.h"
+#include "cmd/nopal-run/outcome.h"
+#include "cmd/nopal-run/results.h"
+#include "formats/data/input_list.h"
+#include "lib/support/error.h"
+#include "lib/support/printable.h"
+
+namespace nopal {
+namespace {
+
+constexpr int exit_done = 0, exit_check_failed = 1, exit_bad_input = 2;
+
+struct Samples {
+  std::string list;
+  std::vector<InputSpec> inputs;
+  std::vector<ListedSample> files;
+
+  std::vector<Array> load(size_t index) const { return load_listed_sample(files[index], inputs); }
+  std::string origin(size_t index) const { return fmt::format("{}: sample {}", list, index); }
+};
+
+void set_timed_inputs(Runner& runner, const Samples& samples) {
+  if (samples.files.empty()) return runner.set_inputs(runner.validation_inputs(), runner.path());
+  std::vector<Array> inputs = samples.load(0);
+  for (Array& input : inputs)
+    input.bytes = Bytes::own(std::string(input.bytes.text()));  // or the first run would read it
+  runner.set_inputs(std::move(inputs), samples.origin(0));
+}
+
+void write_results(Runner& runner, const Samples& samples, const std::string& folder) {
+  ResultFolder results(folder, runner.output_names());
+  std::vector<Array> outputs(runner.info().output_count);
+  for (size_t sample = 0; sample < samples.files.size(); ++sample) {
+    runner.set_inputs(samples.load(sample), samples.origin(sample));
+    runner.run();
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = runner.output(i);
+    results.add(outputs);
+  }
+  results.commit();
+}
+
+int run(const RunFlags& flags) {
+  const nopal_model_options options{.struct_size = sizeof options,
+                                    .backend = flags.backend == "cpu" ? NOPAL_BACKEND_CPU : NOPAL_BACKEND_REFERENCE,
+                                    .verify_weights = !flags.bench || flags.validate || !flags.output_dir.empty()};
+  const Stopwatch loading;
+  Runner runner(flags.model, options, flags.threads);
+  Outcome outcome{.threads = flags.threads, .load_ms = loading.milliseconds(), .validated = flags.validate};
+  if (const char* reason = runner.info().fallback_reason) {
+    fmt::print(stderr, "warning: running on the slow reference kernels: {}\n", printable(reason));
+  }
+
+  Samples samples{.list = flags.input_list, .inputs = runner.input_specs()};
+  if (!flags.input_list.empty()) samples.files = read_input_list(flags.input_list, samples.inputs);
+
+  // Timing comes first, so that the first run really is the first.
+  if (flags.bench || flags.profile) set_timed_inputs(runner, samples);
+  if (flags.bench) outcome.timings = benchmark(runner, flags.duration);
+  if (flags.profile) outcome.step_ms = profile(runner, flags.duration);
+  if (flags.validate) outcome.difference = runner.validate();
+  if (!flags.output_dir.empty() && !outcome.difference) {
+    write_results(runner, samples, flags.output_dir);
+    outcome.samples = samples.files.size();
+    outcome.output_folder = flags.output_dir;
+  }
+
+  fmt::print("{}", flags.json ? to_json(outcome, runner) : to_text(outcome, runner));
+  if (std::fflush(stdout) != 0) throw Error("the results could not be written to standard output");
+  return outcome.difference ? exit_check_failed : exit_done;
+}
+
+int fail(std::string_view message, std::string_view advice = {}) {
+  fmt::print(stderr, "error: {}\n", printable(message));
+  if (!advice.empty()) fmt::print(stderr, "  {}\n", printable(advice));
+  return exit_bad_input;
+}
+
+}  // namespace
+}  // namespace nopal
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if standard error is unwritable
+  try {
+    const std::optional<nopal::RunFlags> flags = nopal::parse_run_flags(argc, argv);
+    return flags ? nopal::run(*flags) : nopal::exit_done;
+  } catch (const nopal::Error& error) {
+    return nopal::fail(error.what(), error.advice());
+  } catch (const std::bad_alloc&) {
+    return nopal::fail("out of memory", "convert the model for smaller sizes");
+  } catch (const std::exception& error) {
+    return nopal::fail(error.what());
+  }
+}

@@ -1,0 +1,28 @@
+// What nopal-run did, as text or as one JSON object.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cmd/nopal-run/measure.h"
+#include "cmd/nopal-run/runner.h"
+
+namespace nopal {
+
+struct Outcome {
+  int threads = 1;
+  double load_ms = 0;  // of the model and the session
+  std::optional<Timings> timings;
+  std::vector<double> step_ms;
+  bool validated = false;
+  std::optional<Difference> difference;
+  size_t samples = 0;
+  std::string output_folder;
+};
+
+std::string to_text(const Outcome& outcome, const Runner& runner);
+std::string to_json(const Outcome& outcome, const Runner& runner);
+
+}  // namespace nopal

@@ -1,0 +1,93 @@
+#include "cmd/nopal-run/runner.h"
+
+#include <utility>
+
+#include "lib/support/status.h"
+
+namespace nopal {
+
+Runner::Runner(std::string path, const nopal_model_options& options, int threads) : path_(std::move(path)) {
+  nopal_model* model = nullptr;
+  expect_ok(nopal_model_load_file(path_.c_str(), &options, &model), path_);
+  model_.reset(model);
+  const nopal_session_options session_options{.struct_size = sizeof session_options, .threads = threads};
+  nopal_session* session = nullptr;
+  expect_ok(nopal_session_create(model, &session_options, &session), path_);
+  session_.reset(session);
+}
+
+std::vector<InputSpec> Runner::input_specs() const {
+  std::vector<InputSpec> specs;
+  while (const nopal_port* port = nopal_model_input(model_.get(), specs.size())) {
+    specs.push_back({.name = port->name,
+                     .element = static_cast<ElementType>(port->element),
+                     .lower = {port->min_shape, port->min_shape + port->rank},
+                     .upper = {port->max_shape, port->max_shape + port->rank}});
+  }
+  return specs;
+}
+
+std::vector<std::string> Runner::output_names() const {
+  std::vector<std::string> names;
+  while (const nopal_port* port = nopal_model_output(model_.get(), names.size())) names.emplace_back(port->name);
+  return names;
+}
+
+void Runner::set_inputs(std::vector<Array> inputs, std::string origin) {
+  origin_ = std::move(origin);
+  input_arrays_ = std::move(inputs);
+  inputs_.clear();
+  for (const Array& array : input_arrays_) {
+    inputs_.push_back({.struct_size = sizeof(nopal_input),
+                       .data = array.bytes.data(),
+                       .bytes = array.bytes.size(),
+                       .shape = array.shape.data(),
+                       .rank = static_cast<int32_t>(array.shape.size())});
+  }
+  while (const nopal_port* port = nopal_model_output(model_.get(), outputs_.size())) {
+    std::vector<std::byte>& buffer = output_buffers_.emplace_back(port->max_bytes);
+    outputs_.push_back({.struct_size = sizeof(nopal_output), .data = buffer.data(), .capacity = buffer.size()});
+  }
+}
+
+void Runner::run() {
+  expect_ok(nopal_session_run(session_.get(), inputs_.data(), inputs_.size(), outputs_.data(), outputs_.size()),
+            origin_);
+}
+
+Array Runner::output(size_t index) const {
+  const nopal_output& output = outputs_[index];
+  return {.element = static_cast<ElementType>(nopal_model_output(model_.get(), index)->element),
+          .shape = {output.shape, output.shape + output.rank},
+          .bytes = {std::span(output_buffers_[index]).first(output.bytes), nullptr}};
+}
+
+void Runner::profile_into(std::span<uint64_t> nanoseconds) {
+  expect_ok(nopal_session_profile(session_.get(), nanoseconds.data(), nanoseconds.size()), path_);
+}
+
+std::optional<Difference> Runner::validate() {
+  size_t step = 0;
+  const nopal_status status = nopal_session_validate(session_.get(), &step);
+  if (status == NOPAL_VALIDATION_FAILED) return Difference{step, nopal_error_message()};
+  expect_ok(status, path_);
+  return std::nullopt;
+}
+
+std::vector<Array> Runner::validation_inputs() const {
+  std::vector<Array> arrays;
+  while (const nopal_port* port = nopal_model_input(model_.get(), arrays.size())) {
+    nopal_output drawn{.struct_size = sizeof drawn};
+    expect_ok(nopal_model_validation_input(model_.get(), arrays.size(), &drawn), path_);
+    std::vector<std::byte> bytes(drawn.bytes);
+    drawn.data = bytes.data();
+    drawn.capacity = bytes.size();
+    expect_ok(nopal_model_validation_input(model_.get(), arrays.size(), &drawn), path_);
+    arrays.push_back({.element = static_cast<ElementType>(port->element),
+                      .shape = {drawn.shape, drawn.shape + drawn.rank},
+                      .bytes = Bytes::own(std::move(bytes))});
+  }
+  return arrays;
+}
+
+}  // namespace nopal

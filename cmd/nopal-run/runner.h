@@ -1,0 +1,54 @@
+// A model and a session of the C API, with Arrays and Errors.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "formats/data/input_spec.h"
+#include "lib/runtime/nopal.h"
+
+namespace nopal {
+
+struct Difference {
+  size_t step = 0;
+  std::string message;
+};
+
+class Runner {
+ public:
+  Runner(std::string path, const nopal_model_options& options, int threads);
+
+  const std::string& path() const { return path_; }
+  const nopal_model_info& info() const { return *nopal_model_get_info(model_.get()); }
+  const nopal_step& step(size_t index) const { return *nopal_model_step(model_.get(), index); }
+  std::vector<InputSpec> input_specs() const;
+  std::vector<std::string> output_names() const;
+
+  // Sets the inputs of the runs that follow, and makes room for the outputs. Errors will begin with `origin`.
+  void set_inputs(std::vector<Array> inputs, std::string origin);
+  void run();
+  Array output(size_t index) const;  // a view, valid until the next run
+
+  // Each run adds to the entry of each step. An empty span stops that.
+  void profile_into(std::span<uint64_t> nanoseconds);
+
+  std::optional<Difference> validate();
+  std::vector<Array> validation_inputs() const;
+
+ private:
+  std::string path_;
+  std::unique_ptr<nopal_model, void (*)(nopal_model*)> model_{nullptr, nopal_model_free};
+  std::unique_ptr<nopal_session, void (*)(nopal_session*)> session_{nullptr, nopal_session_free};
+  std::string origin_;
+  std::vector<Array> input_arrays_;
+  std::vector<nopal_input> inputs_;
+  std::vector<std::vector<std::byte>> output_buffers_;
+  std::vector<nopal_output> outputs_;
+};
+
+}  // namespace nopal

@@ -1,0 +1,247 @@
+// `nopal inspect`: what a bundle or an ONNX model holds.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cmd/nopal/commands.h"
+#include "formats/bundle/describe.h"
+#include "formats/onnx/describe.h"
+#include "lib/support/files.h"
+#include "lib/support/printable.h"
+
+namespace nopal {
+namespace {
+
+using InspectJson = nlohmann::ordered_json;
+
+void print_inspection(const InspectJson& json) {
+  fmt::print("{}\n", json.dump(2, ' ', false, InspectJson::error_handler_t::replace));
+}
+
+void print_field(std::string_view title, std::string_view text) { fmt::print("{:<14} {}\n", title, printable(text)); }
+
+void print_properties(std::string_view title, const Properties& properties) {
+  constexpr size_t longest_shown = 200;  // a value may be a whole vocabulary
+  for (const auto& [key, value] : properties) {
+    const std::string_view rest = value.size() > longest_shown ? "... (--json has the rest)" : "";
+    print_field(title, fmt::format("{}: {}{}", key, value.substr(0, longest_shown), rest));
+  }
+}
+
+InspectJson properties_json(const Properties& properties) {
+  InspectJson json = InspectJson::object();
+  for (const auto& [key, value] : properties) json[key] = value;
+  return json;
+}
+
+std::string inspected_size(uint64_t bytes) {
+  const auto size = static_cast<double>(bytes);
+  if (size < 1e3) return fmt::format("{} B", bytes);
+  return size < 1e6 ? fmt::format("{:.1f} KB", size / 1e3) : fmt::format("{:.2f} MB", size / 1e6);
+}
+
+// Bundles
+
+std::string type_text(const Type& type) { return name_of(type.element) + to_string(type.shape); }
+
+InspectJson tensor_json(const std::string& name, const Type& type) {
+  InspectJson shape = InspectJson::array();
+  for (const Dim dim : type.shape)
+    shape.push_back(dim.is_constant() ? InspectJson(dim.upper()) : InspectJson(to_string(dim)));
+  return {{"name", name}, {"type", name_of(type.element)}, {"shape", shape}};
+}
+
+InspectJson ports_json(const std::vector<BundlePort>& ports) {
+  InspectJson json = InspectJson::array();
+  for (const BundlePort& port : ports) json.push_back(tensor_json(port.name, port.type));
+  return json;
+}
+
+InspectJson plans_json(const BundleDescription& description) {
+  InspectJson json = InspectJson::array();
+  for (const PlanDescription& plan : description.plans) {
+    json.push_back({{"target", plan.target},
+                    {"needs", plan.needs},
+                    {"arena_bytes", plan.arena_bytes},
+                    {"arena_lower_bound_bytes", plan.arena_lower_bound_bytes},
+                    {"code_bytes", plan.code_bytes}});
+  }
+  return json;
+}
+
+InspectJson steps_json(const BundleDescription& description) {
+  InspectJson json = InspectJson::array();
+  for (const StepDescription& step : description.steps) {
+    InspectJson kernels = InspectJson::object();
+    for (const PlanDescription& plan : description.plans) kernels[plan.target] = plan.kernels[json.size()];
+    json.push_back({{"primitive", step.primitive},
+                    {"stages", step.stages},
+                    {"output", tensor_json(step.tensor, step.type)},
+                    {"kernels", kernels}});
+  }
+  return json;
+}
+
+InspectJson preprocessing_json(std::string_view text) {
+  if (text.empty()) return nullptr;
+  // Printing recurses, so what is nested deeper than any real preprocessing is left out.
+  const auto is_shallow = [](int depth, InspectJson::parse_event_t /*event*/, InspectJson& /*value*/) {
+    return depth < 16;
+  };
+  const InspectJson parsed = InspectJson::parse(text, is_shallow, false);
+  return parsed.is_discarded() ? InspectJson(text) : parsed;
+}
+
+InspectJson bundle_json(const Bundle& bundle, const BundleDescription& description) {
+  InspectJson sections = InspectJson::object(), dims = InspectJson::array();
+  for (const auto& [name, bytes] : description.section_bytes) sections[name] = bytes;
+  for (const Symbol& dim : description.symbols)
+    dims.push_back({{"name", dim.name}, {"lower", dim.lower}, {"upper", dim.upper}});
+  const std::optional<float>& tolerance = description.validation_tolerance;
+  return {{"kind", "bundle"},
+          {"bytes", bundle.bytes().size()},
+          {"section_bytes", sections},
+          {"inputs", ports_json(bundle.inputs())},
+          {"outputs", ports_json(bundle.outputs())},
+          {"dims", dims},
+          {"preprocessing", preprocessing_json(bundle.preprocessing())},
+          {"provenance", properties_json(bundle.provenance())},
+          {"metadata", properties_json(bundle.metadata())},
+          {"validation", tolerance ? InspectJson{{"tolerance", *tolerance}} : InspectJson()},
+          {"plan", bundle.plan()},
+          {"plans", plans_json(description)},
+          {"steps", steps_json(description)}};
+}
+
+void print_plans(const Bundle& bundle, const BundleDescription& description) {
+  constexpr std::string_view row = "{:<20} {:>10} {:>12} {:>10} {:>12}{}\n";
+  fmt::print("\n");
+  fmt::print(row, "plan", "arena", "lower bound", "code", "tuned steps", "");
+  for (const PlanDescription& plan : description.plans) {
+    const auto tuned = std::ssize(plan.kernels) - std::ranges::count(plan.kernels, "reference");
+    fmt::print(row, printable(plan.target), inspected_size(plan.arena_bytes),
+               inspected_size(plan.arena_lower_bound_bytes), inspected_size(plan.code_bytes),
+               fmt::format("{} of {}", tuned, plan.kernels.size()),
+               plan.target == bundle.plan() ? "  (runs here)" : "");
+  }
+}
+
+void print_steps(const BundleDescription& description) {
+  constexpr std::string_view row = "{:>5}  {:<36} {:<24} {:<32} {}\n";
+  const PlanDescription& plan = description.plans.front();
+  fmt::print("\n");
+  fmt::print(row, "step", "primitive | stages", "result", "kernel for " + printable(plan.target), "tensor");
+  for (size_t i = 0; i < description.steps.size(); ++i) {
+    const StepDescription& step = description.steps[i];
+    const std::string work =
+        fmt::format("{}{}{}", step.primitive, step.stages.empty() ? "" : " | ", fmt::join(step.stages, " "));
+    fmt::print(row, i, work, printable(type_text(step.type)), printable(plan.kernels[i]), printable(step.tensor));
+  }
+}
+
+void print_bundle(const Bundle& bundle, const BundleDescription& description) {
+  std::vector<std::string> sections;
+  sections.reserve(description.section_bytes.size());
+  for (const auto& [name, bytes] : description.section_bytes) sections.push_back(name + " " + inspected_size(bytes));
+  print_field("bundle", fmt::format("{}, {} ({})", bundle.name(), inspected_size(bundle.bytes().size()),
+                                    fmt::join(sections, ", ")));
+  for (const BundlePort& port : bundle.inputs()) print_field("input", port.name + ": " + type_text(port.type));
+  for (const BundlePort& port : bundle.outputs()) print_field("output", port.name + ": " + type_text(port.type));
+  for (const Symbol& dim : description.symbols)
+    print_field("dim", fmt::format("{}: {}..{}", dim.name, dim.lower, dim.upper));
+  if (!bundle.preprocessing().empty())
+    print_field("preprocessing",
+                preprocessing_json(bundle.preprocessing()).dump(-1, ' ', false, InspectJson::error_handler_t::replace));
+  if (const std::optional<float>& tolerance = description.validation_tolerance) {
+    print_field("validation",
+                *tolerance > 0 ? fmt::format("within {:g} of each step's rms", *tolerance) : "bit for bit");
+  }
+  print_properties("provenance", bundle.provenance());
+  print_properties("metadata", bundle.metadata());
+  print_plans(bundle, description);
+  print_steps(description);
+}
+
+// ONNX models
+
+InspectJson ports_json(const std::vector<OnnxPort>& ports) {
+  InspectJson json = InspectJson::array();
+  for (const OnnxPort& port : ports) {
+    InspectJson shape = port.shape ? InspectJson::array() : InspectJson();
+    for (const OnnxPort::Size& size : port.shape.value_or(std::vector<OnnxPort::Size>())) {
+      std::visit([&](const auto& value) { shape.push_back(value); }, size);
+    }
+    json.push_back({{"name", port.name}, {"type", port.type}, {"shape", shape}});
+  }
+  return json;
+}
+
+InspectJson model_json(const OnnxDescription& model) {
+  return {{"kind", "onnx"},
+          {"bytes", model.model_bytes},
+          {"parameters", model.parameters},
+          {"producer", model.producer},
+          {"ir_version", model.ir_version},
+          {"opsets", model.opsets},
+          {"inputs", ports_json(model.inputs)},
+          {"outputs", ports_json(model.outputs)},
+          {"operators", model.operator_counts},
+          {"unsupported_operators", model.unsupported_operators},
+          {"metadata", properties_json(model.metadata)}};
+}
+
+std::string port_text(const OnnxPort& port) {
+  if (!port.shape) return fmt::format("{}: {}", port.name, port.type);
+  std::vector<std::string> sizes;
+  for (const OnnxPort::Size& size : *port.shape) {
+    sizes.push_back(std::visit([](const auto& value) { return fmt::to_string(value); }, size));
+  }
+  return fmt::format("{}: {}[{}]", port.name, port.type, fmt::join(sizes, ", "));
+}
+
+void print_model(const std::string& path, const OnnxDescription& model) {
+  print_field("ONNX model",
+              fmt::format("{}, {}, {} parameters", path, inspected_size(model.model_bytes), model.parameters));
+  if (!model.producer.empty()) print_field("producer", model.producer);
+  print_field("IR version", std::to_string(model.ir_version));
+  for (const auto& [domain, version] : model.opsets) print_field("opset", fmt::format("{} {}", domain, version));
+  for (const OnnxPort& port : model.inputs) print_field("input", port_text(port));
+  for (const OnnxPort& port : model.outputs) print_field("output", port_text(port));
+  print_properties("metadata", model.metadata);
+  fmt::print("\n{:>6}  operator\n", "nodes");
+  for (const auto& [name, count] : model.operator_counts) {
+    const bool is_supported = std::ranges::find(model.unsupported_operators, name) == model.unsupported_operators.end();
+    fmt::print("{:>6}  {}{}\n", count, printable(name), is_supported ? "" : "  (not supported)");
+  }
+}
+
+void inspect(const std::string& path, bool as_json) {
+  if (Bytes bytes = read_file(path); is_bundle(bytes)) {
+    const Bundle bundle(std::move(bytes), path, {.verify_weights = true});
+    const BundleDescription description = describe_bundle(bundle);
+    return as_json ? print_inspection(bundle_json(bundle, description)) : print_bundle(bundle, description);
+  }
+  const OnnxDescription model = describe_onnx(path);
+  return as_json ? print_inspection(model_json(model)) : print_model(path, model);
+}
+
+}  // namespace
+
+Command add_inspect(CLI::App& app) {
+  CLI::App* flags = app.add_subcommand("inspect", "Show what a bundle or an ONNX model holds");
+  const auto path = std::make_shared<std::string>();
+  flags->add_option("file", *path, "A bundle or a model, told apart by its contents")
+      ->type_name("M.onnx|B.nopal")
+      ->required();
+  const CLI::Option* json = flags->add_flag("--json")->description("Print JSON");
+  return {flags, [path, json] {
+            inspect(*path, json->count() > 0);
+            return exit_done;
+          }};
+}
+
+}  // namespace nopal
