@@ -48,7 +48,7 @@ TEST_CASE("the log counts fusions and sees every pass") {
   CHECK(passes.front() == "remove_dead_code");
   CHECK(passes.back() == "name_tensors");
 
-  const Lowered lowered = lower(graph, Target{}, log);
+  const Lowered lowered = lower(graph, reference_target(), log);
   CHECK(passes.back() == "plan_memory");
   CHECK(lowered.arena_bytes == 256);
   CHECK(lowered.arena_lower_bound_bytes == 256);
@@ -71,7 +71,7 @@ TEST_CASE("a very deep and wide graph is optimized and planned") {
   PassLog log;
   optimize(graph, log);
   CHECK(graph.nodes().size() == depth + 2);
-  const Lowered lowered = lower(graph, Target{}, log);
+  const Lowered lowered = lower(graph, reference_target(), log);
   CHECK(lowered.arena_bytes == lowered.arena_lower_bound_bytes);
 }
 
