@@ -23,6 +23,10 @@ function(nopal_instruction_set isa)
   set_property(GLOBAL PROPERTY NOPAL_KERNEL_DEFINES_${isa} ${defines})
   list(TRANSFORM defines PREPEND -D)
 
+  # Never built: it puts the commands below in the compilation database, for editors and clang-tidy.
+  add_library(routine_sources_${isa} OBJECT EXCLUDE_FROM_ALL ${sources} builtins.cpp)
+  target_compile_options(routine_sources_${isa} PRIVATE ${freestanding} ${defines} ${ARGN})
+
   foreach(source IN LISTS sources ITEMS ${CMAKE_CURRENT_SOURCE_DIR}/builtins.cpp)
     cmake_path(GET source STEM name)
     set(stem ${CMAKE_CURRENT_BINARY_DIR}/${name}.${isa})
