@@ -1,0 +1,1 @@
+nopal_test(bundle nopal_bundle)

@@ -1,0 +1,137 @@
+#include <array>
+#include <functional>
+#include <map>
+#include <random>
+
+#include "formats/bundle/container.h"
+#include "lib/runtime/session.h"
+#include "test/lib/runtime/handles.h"
+#include "test/support/catch.h"
+
+namespace nopal::test {
+namespace {
+
+// The sample bundle, with its tables edited and everything else in order.
+std::string with_tables(const std::function<void(schema::BundleT&)>& edit) {
+  const Bundle original(Bytes::own(sample_bundle()), "");
+  schema::BundleT tables;
+  original.model().bundle().UnPackTo(&tables);
+  edit(tables);
+  flatbuffers::FlatBufferBuilder builder;
+  builder.Finish(schema::Bundle::Pack(builder, &tables));
+  const runtime::Sections& sections = original.model().sections();
+  const auto only = [](std::span<const std::byte> bytes) { return std::vector<Piece>{{0, bytes}}; };
+  const Bytes edited = write_container({only(std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize()))),
+                                        only(sections[format::weights]), only(sections[format::code]),
+                                        only(sections[format::validation])});
+  return std::string(edited.text());
+}
+
+void check_refused(std::string_view bundle, nopal_status status, const std::string& words) {
+  CHECK(Handles(bundle, {.verify_weights = true}).status == status);
+  CHECK_THAT(nopal_error_message(), ContainsSubstring(words));
+}
+
+TEST_CASE("A bundle that is cut anywhere is refused") {
+  const std::string bundle = sample_bundle();
+  for (size_t size = 1; size < bundle.size(); ++size)
+    check_refused(bundle.substr(0, size), NOPAL_DAMAGED_BUNDLE, "cut short");
+}
+
+TEST_CASE("Every byte of a bundle is under a checksum") {
+  std::string bundle = sample_bundle();
+  for (char& byte : bundle) {
+    byte ^= 0x10;
+    CHECK(Handles(bundle, {.verify_weights = true}).status != NOPAL_OK);
+    byte ^= 0x10;
+  }
+  bundle[header_of(bundle).sections[format::weights].offset] ^= 1;
+  check_refused(bundle, NOPAL_DAMAGED_BUNDLE, "weights section");
+  CHECK(Handles(bundle).status == NOPAL_OK);
+}
+
+TEST_CASE("Other files and newer bundles are told from damage") {
+  check_refused("", NOPAL_NOT_A_BUNDLE, "empty");
+  check_refused("\x08\x08\x12\x07pytorch", NOPAL_NOT_A_BUNDLE, "ONNX");
+  check_refused("version https://git-lfs", NOPAL_NOT_A_BUNDLE, "not a bundle");
+
+  std::string bundle = sample_bundle();
+  format::Header header = header_of(bundle);
+  header.oldest_runtime = {99, 2};
+  reseal(bundle, header);
+  check_refused(bundle, NOPAL_NEWER_BUNDLE, "needs runtime 99.2");
+  header.version = 2;
+  reseal(bundle, header);
+  check_refused(bundle, NOPAL_NEWER_BUNDLE, "newer format 2");
+}
+
+TEST_CASE("The verifier names what is wrong with a program") {
+  using Tables = schema::BundleT;
+  const auto refuses = [](const std::string& words, const std::function<void(Tables&)>& edit) {
+    check_refused(with_tables(edit), NOPAL_DAMAGED_BUNDLE, words);
+  };
+  const auto conv = [](Tables& tables) -> schema::StepT& { return *tables.program->steps[2]; };
+  const auto weights = [&](Tables& tables) -> schema::TensorT& {
+    return *tables.program->tensors[conv(tables).inputs[1]];
+  };
+  const auto placement = [](Tables& tables) -> schema::Placement& { return tables.plans.back()->placements[4]; };
+  REQUIRE(Handles(with_tables([](Tables&) {})).status == NOPAL_OK);
+
+  refuses("uses a later dim", [](Tables& t) { t.program->dims[1] = {schema::DimKind::add, 0, 1}; });
+  refuses("impossible bounds", [](Tables& t) { t.program->symbols[0]->lower = 4; });
+  refuses("too many axes", [](Tables& t) { t.program->tensors[0]->shape.resize(9); });
+  refuses("unknown element type", [](Tables& t) { t.program->tensors[0]->element = 200; });
+  refuses("unknown stage", [&](Tables& t) { conv(t).stages[0] = 200; });
+  refuses("before it has a value", [&](Tables& t) { conv(t).inputs[0] = conv(t).outputs[0]; });
+  refuses("a constant", [&](Tables& t) { conv(t).outputs[0] = conv(t).inputs[2]; });
+  refuses("can't read a packed input", [&](Tables& t) { conv(t).inputs[2] = conv(t).inputs[1]; });
+  refuses("packing that doesn't fit", [&](Tables& t) { *weights(t).packing = {4, 4, 3, 1}; });
+  refuses("wrong number of bytes", [&](Tables& t) { *weights(t).packing = {8, 4, 1, 1}; });
+  refuses("outside the weights", [&](Tables& t) { *weights(t).data = {~uint64_t{63}, 80}; });
+  refuses("isn't there", [](Tables& t) { t.plans[0]->bindings[0]->routines[0] = 1; });
+  refuses("not the reference plan", [](Tables& t) { t.plans.pop_back(); });
+  refuses("'conv' starts outside the arena", [&](Tables& t) { placement(t) = {2, 0}; });
+  refuses("'conv' ends outside the arena", [&](Tables& t) { placement(t) = {0, 1U << 30}; });
+  refuses("impossible pitch", [&](Tables& t) { placement(t) = {0, 3}; });
+  refuses("impossible shape", [](Tables& t) { t.program->symbols[0]->upper = INT64_MAX; });
+  refuses("step 2 (Conv 'conv'", [&](Tables& t) { conv(t).op->primitive.AsConv()->pads[0] = 9; });
+}
+
+// Small numbers and the ends of each integer type get past more checks than random bytes do.
+void mutate(std::string& bundle, std::mt19937_64& random) {
+  constexpr std::array<uint64_t, 8> extremes = {
+      0x7f, 0xff, 0x7fffffff, 0x80000000, 0xffffffff, uint64_t{1} << 40, INT64_MAX, UINT64_MAX};
+  const size_t width = size_t{1} << random() % 4;
+  char* place = &bundle[random() % (bundle.size() / width) * width];
+  uint64_t value = 0;
+  std::memcpy(&value, place, width);
+  const std::array choices = {value + 1, value - 1, value + 4, random() % 16, extremes[random() % extremes.size()],
+                              random()};
+  std::memcpy(place, &choices[random() % choices.size()], width);
+}
+
+TEST_CASE("With native code off, a changed bundle is refused or runs, and never crashes") {
+  const std::string original = sample_bundle();
+  std::mt19937_64 random(1);
+  std::map<nopal_status, int> outcomes;
+  for (int trial = 0; trial < 5000; ++trial) {
+    std::string bundle = original;
+    for (int i = 0; i <= trial % 3; ++i) mutate(bundle, random);
+    reseal(bundle, header_of(bundle));
+    const Handles handles(bundle, {.no_native_code = true});
+    ++outcomes[handles.status];
+    if (handles.status != NOPAL_OK) continue;
+    ++outcomes[nopal_session_validate(handles.session, nullptr)];
+    runtime::Model model;  // validation stops at the first difference, and this goes on to the end
+    REQUIRE(model.load(std::as_bytes(std::span(bundle)), {.native_code = false}) == NOPAL_OK);
+    runtime::Session session(model);
+    REQUIRE(session.start(1) == NOPAL_OK);
+    ++outcomes[session.execute()];
+  }
+  CHECK(outcomes[NOPAL_OK] > 100);
+  CHECK(outcomes[NOPAL_DAMAGED_BUNDLE] > 100);
+  CHECK(outcomes[NOPAL_VALIDATION_FAILED] > 100);
+}
+
+}  // namespace
+}  // namespace nopal::test
