@@ -115,6 +115,7 @@ constexpr double least_crop_fraction = 0.01;
 Preprocessing from_own_json(const JsonFields& fields) {
   const Names keys = preprocessing_keys();
   for (const auto& [key, value] : fields.object.items()) {
+    if (value.is_null()) throw fields.wrong(key, "a value, or leave the key out");
     if (key == "$schema" || std::ranges::count(keys, key) > 0) continue;
     const Error error("there is no setting \"{}\"", excerpt(key));
     if (key == "size" || key == "width" || key == "height") throw error.advise("leave it out: the size is the model's");

@@ -45,6 +45,7 @@ TEST_CASE("bad settings are refused with the key") {
   const auto refusal = [](const std::string& json) { return refusal_of([&] { parse_preprocessing(json); }); };
   CHECK_THAT(refusal(R"({"interpolaton": "bicubic"})"), ContainsSubstring("did you mean 'interpolation'"));
   CHECK_THAT(refusal(R"({"color": "grey"})"), ContainsSubstring("did you mean 'gray'"));
+  CHECK_THAT(refusal(R"({"color": null})"), ContainsSubstring("leave the key out"));
   CHECK_THAT(refusal(R"({"size": 224})"), ContainsSubstring("the size is the model's"));
   CHECK_THAT(refusal(R"({"mean": [1, 2]})"), ContainsSubstring("\"mean\" is [1,2]"));
   CHECK_THAT(refusal(R"({"scale": "0.5"})"), ContainsSubstring("without quotes"));
