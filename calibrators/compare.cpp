@@ -72,11 +72,11 @@ Accuracy accuracy_of_row(std::span<const float> scores, int64_t label) {
   return {one_trial(place < 1), one_trial(place < 5)};
 }
 
-// The float model's tensors in one run, until the bundle has produced its own.
+// The float model's inner tensors in one run, until the bundle has produced its own.
 class FloatLayers {
  public:
   void keep(const Value& value, const Tensor& tensor) {
-    if (value.producer() == nullptr || !is_float(tensor.element)) return;
+    if (value.producer() == nullptr || value.is_graph_output() || !is_float(tensor.element)) return;
     layers_[value.name] = {{tensor.shape, tensor.shape + tensor.rank}, real_values(tensor)};
   }
 

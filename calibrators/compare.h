@@ -28,7 +28,7 @@ void expect_same_ports(const Graph& model, const Bundle& bundle);
 
 struct CompareOptions {
   size_t most_samples = SIZE_MAX;  // spread evenly over the data
-  bool layers = false;             // also every tensor that has the same name and shape in both
+  bool layers = false;             // also every inner tensor that has the same name and shape in both
   std::optional<Labels> labels;
 };
 

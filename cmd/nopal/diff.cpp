@@ -30,13 +30,15 @@ struct DiffFlags {
   std::optional<double> max_drop;
   std::optional<int> max_samples;
   int threads = 0;
+
+  bool prints_json() const { return json == "-" || json == "/dev/stdout"; }
 };
 
 void check_diff_flags(const DiffFlags& flags) {
   if (flags.max_drop && !(*flags.max_drop >= 0 && *flags.max_drop <= 100)) {
     throw Error("--max-drop is {}", *flags.max_drop).advise("give percentage points from 0 to 100, such as 0.5");
   }
-  if (flags.json.empty() || flags.json == "-") return;
+  if (flags.json.empty() || flags.prints_json()) return;
   for (const std::string& source : {flags.model, flags.bundle, flags.data, flags.labels, flags.preprocess}) {
     std::error_code missing;
     if (!std::filesystem::equivalent(source, flags.json, missing)) continue;
@@ -165,8 +167,8 @@ int diff(const DiffFlags& flags) {
 
   report.comparison = compare(model, bundle, data, options);
   if (flags.max_drop) report.gate = judge(report.comparison, *flags.max_drop);
-  if (!flags.json.empty() && flags.json != "-") write_file(flags.json, to_json(report));
-  fmt::print("{}", flags.json == "-" ? to_json(report) : to_text(report));
+  if (!flags.json.empty() && !flags.prints_json()) write_file(flags.json, to_json(report));
+  fmt::print("{}", flags.prints_json() ? to_json(report) : to_text(report));
   return report.gate && !report.gate->passed() ? exit_check_failed : exit_done;
 }
 

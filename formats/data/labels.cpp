@@ -64,8 +64,13 @@ std::optional<LabelLine> parse_label_line(std::string_view line) {
   return label_in(split_fields(line, " "));
 }
 
+struct LabelTable {
+  std::vector<LabelLine> lines;
+  std::optional<TextLine> header;  // its last line
+};
+
 // Lines before the first label are a header, which may recur where files were joined.
-std::vector<LabelLine> parse_label_lines(std::string_view text) {
+LabelTable parse_label_table(std::string_view text) {
   const auto no_label = [](const TextLine& line) {
     return Error("line {}: '{}' is not FILE CLASS", line.number, excerpt(line.text))
         .advise("give a sample's name and then its class, one whole number from 0");
@@ -73,20 +78,21 @@ std::vector<LabelLine> parse_label_lines(std::string_view text) {
   const std::vector<TextLine> lines = split_lines(text);
   std::vector<LabelLine> labels;
   std::set<std::string_view> headers;
+  std::optional<TextLine> header;
   for (const TextLine& line : lines) {
     if (line.text.starts_with("# ") || trim(line.text, "\t;,| \"").empty()) continue;
     if (auto label = parse_label_line(line.text)) {
       label->number = line.number;
       labels.push_back(*std::move(label));
     } else if (labels.empty()) {
-      headers.insert(line.text);
+      headers.insert(header.emplace(line).text);
     } else if (!headers.contains(line.text) && !line.text.starts_with('#')) {
       throw no_label(line);
     }
   }
   if (lines.empty()) throw Error("the file is empty").advise("give a line of FILE CLASS for each sample");
   if (labels.empty()) throw no_label(lines.back());
-  return labels;
+  return {std::move(labels), header};
 }
 
 // An extension is letters alone: what follows the dot in "take.2" or in "a.jpg 1" is none.
@@ -187,8 +193,7 @@ std::vector<int64_t> classes_in_order(std::vector<int64_t> classes, const Datase
   return classes;
 }
 
-std::vector<int64_t> classes_in_text(std::string_view text, const Dataset& dataset) {
-  const std::vector<LabelLine> lines = parse_label_lines(text);
+std::vector<int64_t> classes_in_lines(const std::vector<LabelLine>& lines, const Dataset& dataset) {
   if (!lines.back().name.empty()) return classes_by_name(lines, dataset);
   std::vector<int64_t> classes;
   for (const LabelLine& line : lines) {
@@ -201,6 +206,18 @@ std::vector<int64_t> classes_in_text(std::string_view text, const Dataset& datas
     }
   }
   return classes_in_order(std::move(classes), dataset);
+}
+
+std::vector<int64_t> classes_in_text(std::string_view text, const Dataset& dataset) {
+  const LabelTable table = parse_label_table(text);
+  try {
+    return classes_in_lines(table.lines, dataset);
+  } catch (const Error& error) {
+    // A first label that is mistyped looks like a header.
+    if (!table.header) throw;
+    throw error.advise("{}; line {}, '{}', has no class and was taken for a header", error.advice(),
+                       table.header->number, excerpt(table.header->text));
+  }
 }
 
 std::vector<int64_t> classes_in_array(const Array& array, const Dataset& dataset) {

@@ -103,7 +103,7 @@ TEST_CASE("layers are matched by name, and the figures don't depend on the threa
     return tbb::task_arena(threads).execute([&] { return compare(model, bundle, data, {.layers = true}); });
   };
   const Comparison result = on_threads(1);
-  REQUIRE(result.layers.size() == 2);
+  REQUIRE(result.layers.size() == 1);
   CHECK(result.layers[0].name == "hidden");
   CHECK(result.layers[0].element == "u8");
   CHECK(result.layers[0].sqnr_db == Approx(10 * std::log10(signal / error)));

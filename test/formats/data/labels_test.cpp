@@ -62,6 +62,7 @@ TEST_CASE_METHOD(LabelFixture, "doubtful labels are refused") {
   CHECK_THAT(refusal("cat/0.npy 1\ndog/0.npy,1,2", data), ContainsSubstring("line 2"));
   CHECK_THAT(refusal("cat/0.npy 1\ndog/0.npy 1 2", data), ContainsSubstring("has no label"));
   CHECK_THAT(refusal("cat/0.npy cat\ndog/0.npy dog", data), ContainsSubstring("whole number"));
+  CHECK_THAT(refusal("cat/0.npy n/a\ndog/0.npy 1", data), ContainsSubstring("line 1, 'cat/0.npy n/a', has no class"));
   CHECK_THAT(refusal("0\n1", data), ContainsSubstring("no order"));
   CHECK_THAT(refusal("", data), ContainsSubstring("empty"));
   CHECK_THAT(refusal("1\n2\n3", stack()), ContainsSubstring("it has 3 classes"));
