@@ -1,6 +1,8 @@
 // Reading, writing and visiting the elements of a tensor of any type, at any strides. Offsets are in elements.
 #pragma once
 
+#include <stddef.h>
+
 #include <array>
 #include <cstdint>
 
