@@ -1,0 +1,19 @@
+"""The right answers, from ONNX Runtime in float, and the distance from them."""
+
+import numpy as np
+import onnxruntime
+
+
+def float_logits(model, samples):
+    """The samples' logits, flat and end to end, with none of ONNX Runtime's graph optimizations."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model, options)
+    name = session.get_inputs()[0].name
+    return np.concatenate([session.run(None, {name: sample})[0].ravel() for sample in samples])
+
+
+def sqnr_db(expected, actual):
+    expected = expected.astype(np.float64)
+    return 10 * np.log10(np.sum(expected**2) / (np.sum((expected - actual) ** 2) + 1e-60))

@@ -1,0 +1,102 @@
+"""nopal convert: its bundles agree with ONNX Runtime, are reproducible, and never replace a good one with a bad one."""
+
+import os
+import shutil
+
+import networks
+import numpy as np
+import onnx
+import pytest
+from oracle import float_logits, sqnr_db
+from programs import convert, infer
+
+FLOAT_FLOOR_DB = 100
+INT8_FLOOR_DB = 30
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+def test_float_bundle_agrees_with_onnx_runtime(case, backend, tmp_path):
+    _, logits = infer(case.bundle("none"), case.samples, tmp_path, "--backend", backend)
+    assert sqnr_db(case.expected, logits) > FLOAT_FLOOR_DB
+
+
+def test_int8_bundle_is_close_to_the_float_model(case, tmp_path):
+    _, logits = infer(case.bundle(), case.samples, tmp_path)
+    assert INT8_FLOOR_DB < sqnr_db(case.expected, logits) < FLOAT_FLOOR_DB
+
+
+def test_int8_bundle_is_much_smaller(resnet):
+    assert resnet.bundle().stat().st_size < resnet.bundle("none").stat().st_size / 2
+
+
+def test_the_same_inputs_give_the_same_file_on_one_core_and_from_another_folder(case, tmp_path):
+    shutil.copy(case.model, tmp_path)
+    shutil.copytree(case.folder / "calibration", tmp_path / "calibration")
+    flags = ["calibration" if flag == case.folder / "calibration" else flag for flag in case.calibration]
+    one_core = {min(os.sched_getaffinity(0))}
+    options = {"cwd": tmp_path, "preexec_fn": lambda: os.sched_setaffinity(0, one_core)}
+    convert("model.onnx", "again.nopal", "--quant", "int8", *flags, **options)
+    assert (tmp_path / "again.nopal").read_bytes() == case.bundle().read_bytes()
+
+
+def test_dump_ir_shows_each_pass_and_changes_nothing(resnet, tmp_path):
+    bundle, folder = tmp_path / "model.nopal", tmp_path / "ir"
+    convert(resnet.model, bundle, "--quant", "int8", *resnet.calibration, "--dump-ir", folder)
+    assert bundle.read_bytes() == resnet.bundle().read_bytes()
+
+    files = sorted(folder.iterdir())
+    for name in ("import", "quantize", "select_kernels", "pack_weights", "plan_memory"):
+        assert any(name in file.name for file in files), name
+    first, last = files[0].read_text(), files[-1].read_text()
+    assert first.count("= conv") == last.count("= conv") == 8
+    assert (first.count("= max"), last.count("= max")) == (7, 0), "every Relu ends up inside a convolution"
+
+
+@pytest.mark.parametrize(("quant", "floor_db"), [("none", FLOAT_FLOOR_DB), ("int8", INT8_FLOOR_DB)])
+@pytest.mark.parametrize("name", networks.BODIES)
+def test_one_bundle_serves_every_batch_size_within_its_bounds(case_named, name, quant, floor_db, tmp_path):
+    case, model, bundle = case_named(name), tmp_path / "model.onnx", tmp_path / "model.nopal"
+    onnx.save(networks.build(name, batch="batch"), model)
+    convert(model, bundle, "--quant", quant, "--dim", "batch=1..4", *(case.calibration if quant == "int8" else []))
+
+    batches = np.split(np.concatenate(case.samples), [1, 5])
+    _, logits = infer(bundle, batches, tmp_path)
+    assert sqnr_db(float_logits(model, batches), logits) > floor_db
+    if quant == "int8":
+        assert logits.tobytes() == infer(bundle, case.samples, tmp_path)[1].tobytes()
+
+
+def test_an_unknown_batch_defaults_to_one_and_says_so(resnet, tmp_path):
+    model, bundle = tmp_path / "model.onnx", tmp_path / "model.nopal"
+    onnx.save(networks.build("residual", batch="how_many"), model)
+    assert "how_many" in convert(model, bundle, "--quant", "none").stderr
+    assert sqnr_db(resnet.expected, infer(bundle, resnet.samples, tmp_path)[1]) > FLOAT_FLOOR_DB
+
+
+@pytest.mark.parametrize("spoiled", ["model.onnx", "calibration/41.npy"])
+def test_a_failed_conversion_leaves_the_previous_bundle(resnet, spoiled, tmp_path):
+    shutil.copy(resnet.model, tmp_path)
+    shutil.copytree(resnet.folder / "calibration", tmp_path / "calibration")
+    os.truncate(tmp_path / spoiled, 500)
+    (tmp_path / "out").mkdir()
+    bundle = tmp_path / "out/model.nopal"
+    bundle.write_text("the previous bundle")
+
+    done = convert("model.onnx", bundle, "--quant", "int8", "--calib", "calibration", cwd=tmp_path, status=2)
+    assert spoiled in done.stderr
+    assert list(bundle.parent.iterdir()) == [bundle]
+    assert bundle.read_text() == "the previous bundle"
+
+
+@pytest.mark.parametrize(
+    ("flags", "named"),
+    [
+        (["--quant", "int9"], "int9"),
+        (["--quant", "none", "--target", "x86-64-v33"], "x86-64-v3"),
+        (["--quant", "none", "--input-shape", "pictur:1x3x29x23"], "picture"),
+        (["--quant", "int8", "--calib", "no_such_folder"], "no_such_folder"),
+    ],
+)
+def test_bad_flags_are_refused_by_name(resnet, flags, named, tmp_path):
+    assert named in convert(resnet.model, tmp_path / "model.nopal", *flags, status=2).stderr
+    assert not list(tmp_path.iterdir())
