@@ -17,7 +17,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 std::string timings_text(const Timings& timings, double load_ms) {
-  std::string text = fmt::format("latency    {:.3f} ms (the median of {} runs; min {:.3f}, 90% {:.3f}, max {:.3f})\n",
+  std::string text = fmt::format("latency    {:.3f} ms (median of {} run(s); min {:.3f}, 90% {:.3f}, max {:.3f})\n",
                                  timings.median_ms, timings.runs, timings.min_ms, timings.p90_ms, timings.max_ms);
   text += fmt::format("start      {:.3f} ms to load, and {:.3f} ms for the first run\n", load_ms, timings.first_ms);
   if (timings.peak_rss_bytes) {

@@ -40,14 +40,6 @@ void write_float_mode(uint64_t mode) { std::fesetround(static_cast<int>(mode)); 
 
 #endif
 
-// One call maps pages several times faster than a fault for each, but a huge arena may be mostly for sizes never run.
-int populate_flag([[maybe_unused]] uint64_t bytes) {
-#ifdef MAP_POPULATE
-  if (bytes <= uint64_t{32} << 20) return MAP_POPULATE;
-#endif
-  return 0;
-}
-
 Status unreadable(const char* cause) { return fail(NOPAL_UNREADABLE_FILE, "can't read it: %s", cause); }
 
 }  // namespace
@@ -60,15 +52,13 @@ Status Pages::map(uint64_t bytes, int protection, int flags, int file) {
   if (address == MAP_FAILED) {
     return fail(NOPAL_OUT_OF_RESOURCES, "can't map %" PRIu64 " bytes: %s", bytes, std::strerror(errno));
   }
-  data_ = static_cast<std::byte*>(address);
-  size_ = bytes;
+  mapping_ = used_ = {static_cast<std::byte*>(address), static_cast<size_t>(bytes)};
   return NOPAL_OK;
 }
 
 void Pages::release() {
-  if (data_ != nullptr) munmap(data_, size_);
-  data_ = nullptr;
-  size_ = 0;
+  if (!mapping_.empty()) munmap(mapping_.data(), mapping_.size());
+  mapping_ = used_ = {};
 }
 
 Status Pages::map_file(const char* path) {
@@ -83,21 +73,32 @@ Status Pages::map_file(const char* path) {
   return status;
 }
 
+// One huge page is faulted in several times faster than the small ones that it replaces, and spares the TLB. It is
+// asked for wherever at least half of it would be used.
 Status Pages::allocate(uint64_t bytes) {
-  return map(bytes, PROT_READ | PROT_WRITE, MAP_ANONYMOUS | populate_flag(bytes), -1);
+  constexpr uint64_t huge_page = 2 << 20;
+  const uint64_t huge_bytes = (bytes + huge_page / 2) / huge_page * huge_page;
+  NOPAL_TRY(
+      map(huge_bytes > 0 ? std::max(bytes, huge_bytes) + huge_page : bytes, PROT_READ | PROT_WRITE, MAP_ANONYMOUS, -1));
+  if (huge_bytes == 0) return NOPAL_OK;
+  used_ = mapping_.subspan(-reinterpret_cast<uintptr_t>(mapping_.data()) % huge_page, bytes);
+#ifdef MADV_HUGEPAGE
+  madvise(data(), huge_bytes, MADV_HUGEPAGE);
+#endif
+  return NOPAL_OK;
 }
 
 Status Pages::copy(std::span<const std::byte> bytes) {
   NOPAL_TRY(allocate(bytes.size()));
-  std::ranges::copy(bytes, data_);
+  std::ranges::copy(bytes, data());
   return NOPAL_OK;
 }
 
 Status Pages::make_executable() {
-  if (mprotect(data_, size_, PROT_READ | PROT_EXEC) != 0) {
+  if (mprotect(data(), size(), PROT_READ | PROT_EXEC) != 0) {
     return fail(NOPAL_OUT_OF_RESOURCES, "the system refuses to make memory executable: %s", std::strerror(errno));
   }
-  __builtin___clear_cache(reinterpret_cast<char*>(data_), reinterpret_cast<char*>(data_ + size_));
+  __builtin___clear_cache(reinterpret_cast<char*>(data()), reinterpret_cast<char*>(data() + size()));
   return NOPAL_OK;
 }
 

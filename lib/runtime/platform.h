@@ -25,16 +25,16 @@ class Pages {
   [[nodiscard]] Status copy(std::span<const std::byte> bytes);
   [[nodiscard]] Status make_executable();  // and no longer writable
 
-  std::byte* data() const { return data_; }
-  size_t size() const { return size_; }
-  std::span<const std::byte> view() const { return {data_, size_}; }
+  std::byte* data() const { return used_.data(); }
+  size_t size() const { return used_.size(); }
+  std::span<const std::byte> view() const { return used_; }
 
  private:
   Status map(uint64_t bytes, int protection, int flags, int file);
   void release();
 
-  std::byte* data_ = nullptr;
-  size_t size_ = 0;
+  std::span<std::byte> mapping_;
+  std::span<std::byte> used_;  // within it
 };
 
 class Thread {

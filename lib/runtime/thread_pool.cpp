@@ -3,9 +3,9 @@
 namespace nopal::runtime {
 namespace {
 
-// Waking a thread takes tens of microseconds, so workers stay awake through the gaps within a run. After the first
-// moments they yield as they spin, in case the thread that they wait for needs their core.
-constexpr uint64_t yield_after_nanoseconds = 10'000, sleep_after_nanoseconds = 500'000;
+// Waking a thread takes tens of microseconds, so workers stay awake through the gaps within a run. Nobody waits for an
+// idle worker, so it soon yields as it spins. The caller never does: it might lose its core for a whole time slice.
+constexpr uint64_t worker_yields_after = 10'000, worker_sleeps_after = 500'000, caller_sleeps_after = 200'000;
 constexpr int spins_between_clock_reads = 32;
 
 bool spin_until(FunctionRef<bool()> condition) {
@@ -22,11 +22,11 @@ constexpr bool has_tasks(uint64_t share) { return next_task(share) < share >> 32
 
 }  // namespace
 
-void ThreadPool::Signal::wait_until(FunctionRef<bool()> condition) {
+void ThreadPool::Signal::wait_until(FunctionRef<bool()> condition, uint64_t yield_after, uint64_t sleep_after) {
   if (spin_until(condition)) return;
   const uint64_t start = nanoseconds_now();
-  for (uint64_t waited = 0; waited < sleep_after_nanoseconds; waited = nanoseconds_now() - start) {
-    if (waited > yield_after_nanoseconds) yield_cpu();
+  for (uint64_t waited = 0; waited < sleep_after; waited = nanoseconds_now() - start) {
+    if (waited > yield_after) yield_cpu();
     if (spin_until(condition)) return;
   }
   // The count and the condition are sequentially consistent: either notify() sees a sleeper, or this sees the change.
@@ -64,7 +64,7 @@ void* ThreadPool::worker_main(void* worker) {
 void ThreadPool::serve(int worker) {
   const StandardFloatMode float_mode;
   for (uint64_t seen = 0; !stopping_;) {
-    started_.wait_until([&] { return phase_ != seen || stopping_; });
+    started_.wait_until([&] { return phase_ != seen || stopping_; }, worker_yields_after, worker_sleeps_after);
     seen = phase_;
     take_tasks(worker);
   }
@@ -81,7 +81,7 @@ void ThreadPool::run_in_parallel(int64_t tasks, Job job) {
   ++phase_;
   started_.notify();
   take_tasks(0);
-  finished_.wait_until([&] { return unfinished_ == 0; });
+  finished_.wait_until([&] { return unfinished_ == 0; }, UINT64_MAX, caller_sleeps_after);
 }
 
 void ThreadPool::take_tasks(int worker) {

@@ -45,7 +45,7 @@ class ThreadPool {
   // Waiting for another thread: first spinning, then asleep. While nobody sleeps, notify() is one load.
   class Signal {
    public:
-    void wait_until(FunctionRef<bool()> condition);
+    void wait_until(FunctionRef<bool()> condition, uint64_t yield_after, uint64_t sleep_after);  // nanoseconds
     void notify();
 
    private:

@@ -7,7 +7,7 @@
 
 namespace nopal::runtime {
 
-// The sections may hold any bytes, on a multiple of 8. Time is linear in their size.
+// The sections may hold any bytes, on a multiple of 8.
 [[nodiscard]] Status verify(const Sections& sections);
 
 }  // namespace nopal::runtime

@@ -15,14 +15,14 @@
 
 namespace nopal::test {
 
-// Every primitive, codes, and a symbolic batch.
+// Every primitive, codes, and a symbolic batch. No result is subnormal, which only the runtime would flush.
 inline constexpr std::string_view every_primitive = R"(
   dim batch 1..3
   input %x: f32[batch, 2, 6, 6]
   input %gain: f32[batch, 1]
   const %w: i8[4, 3, 3, 2]
   const %zeros: u8[2] = [128, 128]
-  const %scale: f32[4] = [0.001, 0.002, 0.003, 0.004]
+  const %scale: f32[4] = [0.0001, 0.0002, 0.0003, 0.0004]
   const %dense: f32[5, 24]
   %last = transpose %x {perm: [0, 2, 3, 1]}
   %codes: u8[batch, 6, 6, 2] quantized(3, [0.01, 0.02], [128, 128]) = affine %last, 100, 128
