@@ -1,5 +1,6 @@
 // Dense and grouped convolution, and matmul with constant weights. Each row of the output is a row of terms times the
 // weights. A task gathers a block of such rows, unless the input already is one, and runs the weights over it.
+#include "lib/kernels/common/gather.h"
 #include "lib/kernels/common/layer.h"
 #include "lib/kernels/common/vector.h"
 
@@ -9,80 +10,10 @@ namespace {
 struct Gemm {
   LayerCore core;
   Picture input, output;
-  int64_t channels;     // of the input, in one group
   int64_t terms_pitch;  // of gathered rows, or 0 when the input is used in place
   Blocks rows, columns, steps;
   int64_t sums_offset, terms_offset;  // in the scratch, which starts with the core's values
 };
-
-// Writes runs of terms one after another. It copies whole vectors, so it writes beyond what it is asked to.
-template <class Products>
-struct TermWriter {
-  using Input = Products::Input;
-  static constexpr int64_t inputs_in_vector = vector_bytes / sizeof(Input);
-
-  Products::Term* next;
-
-  // Reads nothing at or beyond `end`.
-  NOPAL_INLINE void copy(const Input* inputs, int64_t count, const Input* end) {
-    if (end - inputs >= count + inputs_in_vector) [[likely]] {
-      for (int64_t i = 0; i < count; i += inputs_in_vector) Products::store_terms(next + i, load<Codes>(inputs + i));
-    } else {
-      for (int64_t i = 0; i < count; i += inputs_in_vector) {
-        Products::store_terms(next + i,
-                              load_first<Codes>(inputs + i, smaller(count - i, inputs_in_vector) * sizeof(Input)));
-      }
-    }
-    next += count;
-  }
-
-  NOPAL_INLINE void pad(const Input* zero_points, int64_t count) {
-    if constexpr (sizeof(Input) == 1) return copy(zero_points, count, zero_points + count);
-    for (int64_t i = 0; i < count; i += inputs_in_vector) Products::store_terms(next + i, Codes{});
-    next += count;
-  }
-};
-
-template <class Products>
-[[gnu::noinline]] void gather_rows(const Call* call, int64_t group, Range rows, typename Products::Term* terms) {
-  using Input = Products::Input;
-  const auto& gemm = state_of<Gemm>(call);
-  const auto [down, across] = params_of<LayerParams>(call).window;
-  const Picture input = gemm.input, output = gemm.output;
-  const int64_t channels = gemm.channels, terms_pitch = gemm.terms_pitch;
-  const Tensor& tensor = *call->inputs[0];
-  const Input* pixels = data_of<Input>(tensor) + group * channels;
-  const Input* end = data_of<Input>(tensor) + (tensor.rows() - 1) * input.pitch + input.channels;
-  const Input* zero_points = sizeof(Input) == 1 ? data_of<Input>(*call->inputs[2]) + group * channels : nullptr;
-  const bool taps_adjoin = across.size == 1 || (across.dilation == 1 && input.pitch == channels);
-
-  int64_t x = rows.first % output.width, y = rows.first / output.width % output.height,
-          image = rows.first / output.width / output.height;
-  for (int64_t row = 0; row < rows.count; ++row) {
-    TermWriter<Products> writer{terms + row * terms_pitch};
-    const int64_t left = across.position(x, 0);
-    const bool is_one_run = taps_adjoin && left >= 0 && left + across.size <= input.width;
-    for (int64_t tap_y = 0; tap_y < down.size; ++tap_y) {
-      const int64_t input_y = down.position(y, tap_y);
-      if (is_one_run && input.has_row(input_y)) [[likely]] {
-        writer.copy(pixels + input.offset(image, input_y, left), across.size * channels, end);
-        continue;
-      }
-      for (int64_t tap_x = 0; tap_x < across.size; ++tap_x) {
-        const int64_t input_x = across.position(x, tap_x);
-        if (input.has_row(input_y) && input.has_column(input_x))
-          writer.copy(pixels + input.offset(image, input_y, input_x), channels, end);
-        else
-          writer.pad(zero_points, channels);
-      }
-    }
-    if (++x < output.width) continue;
-    x = 0;
-    if (++y < output.height) continue;
-    y = 0;
-    ++image;
-  }
-}
 
 // Tasks go by group, then by block of columns, so that threads which split the columns also split the weights.
 template <class Products>
@@ -98,9 +29,9 @@ Status run_gemm(const Call* call, const Task* task) {
   Tile tile{.rows = rows.count, .terms_pitch = gemm.terms_pitch != 0 ? gemm.terms_pitch : gemm.input.pitch};
   Term* terms = reinterpret_cast<Term*>(scratch + gemm.terms_offset);
   if (gemm.terms_pitch != 0)
-    gather_rows<Products>(call, group, rows, terms);
+    Gather<Products>(call, gemm.input, group).rows(gemm.output, rows, terms, gemm.terms_pitch);
   else
-    terms = data_of<Term>(*call->inputs[0]) + rows.first * gemm.input.pitch + group * gemm.channels;
+    terms = data_of<Term>(*call->inputs[0]) + rows.first * gemm.input.pitch + group * call->inputs[1]->columns();
 
   const int64_t tile_panels = params.tile_columns / panel_columns;
   for (int64_t column = columns.first; column < columns.end(); column += params.tile_columns) {
@@ -163,7 +94,6 @@ void prepare_gemm(const Call* call, Schedule* schedule) {
   const bool is_pointwise = params.window.down.is_pointwise() && params.window.across.is_pointwise();
   gemm.input = is_pointwise ? Picture{1, x.rows(), x.columns(), x.pitch()} : Picture::of(x);
   gemm.output = is_pointwise ? Picture{1, y.rows(), y.columns(), y.pitch()} : Picture::of(y);
-  gemm.channels = weights.columns();
 
   const int64_t terms = weights.count(1, weights.rank), steps = divide_up(terms, Products::depth);
   const bool in_place = __is_same(Term, typename Products::Input) && is_pointwise && terms % Products::depth == 0;

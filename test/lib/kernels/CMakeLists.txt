@@ -33,12 +33,3 @@ nopal::kernels::Routine nopal::linked_routine([[maybe_unused]] std::string_view 
 }
 ]=])
 target_sources(test_kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/linked_routine.cpp)
-
-# Never built: it only shows the AArch64 sources to clang-tidy.
-get_property(sources GLOBAL PROPERTY NOPAL_KERNEL_SOURCES_dotprod)
-get_property(defines GLOBAL PROPERTY NOPAL_KERNEL_DEFINES_dotprod)
-list(FILTER sources EXCLUDE REGEX /drivers/)
-add_library(linted_dotprod OBJECT EXCLUDE_FROM_ALL ${sources} ${PROJECT_SOURCE_DIR}/lib/kernels/builtins.cpp)
-target_compile_definitions(linted_dotprod PRIVATE ${defines})
-target_compile_options(linted_dotprod PRIVATE --target=aarch64-linux-gnu -march=armv8.2-a+dotprod -ffreestanding -nostdlibinc)
-target_include_directories(linted_dotprod PRIVATE ${PROJECT_SOURCE_DIR})
