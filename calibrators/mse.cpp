@@ -7,6 +7,7 @@
 #include <cmath>
 #include <limits>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace nopal {
@@ -14,6 +15,9 @@ namespace {
 
 // s goes in eighths, whose powers take only square roots, and so have the same bits with any C library.
 constexpr int all_own = 8;
+
+// A scale for each channel takes room in the bundle, so a smaller error than one scale gives must be clearly smaller.
+constexpr double least_gain_from_channels = 1.15;
 
 constexpr double widest_clip = 2;
 constexpr double narrowest_clip = 0.125;    // as far as a Tail reaches
@@ -122,8 +126,10 @@ class RangeSearch {
 
 std::vector<Range> mse_ranges(const RangeProblem& problem, ActivationScales scales) {
   const RangeSearch search(problem);
-  Candidate best = search.best_with(scales == ActivationScales::per_channel ? all_own : 0);
-  if (scales != ActivationScales::automatic) return best.ranges;
+  if (scales == ActivationScales::per_channel) return search.best_with(all_own).ranges;
+  Candidate best = search.best_with(0);
+  if (scales == ActivationScales::per_tensor) return best.ranges;
+  best.error /= least_gain_from_channels;
   for (int eighths = 1; eighths <= all_own; ++eighths) {
     Candidate candidate = search.best_with(eighths);
     if (candidate.error < best.error) best = std::move(candidate);
