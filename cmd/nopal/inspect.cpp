@@ -12,6 +12,7 @@
 #include "formats/onnx/describe.h"
 #include "lib/support/files.h"
 #include "lib/support/printable.h"
+#include "lib/support/size_text.h"
 
 namespace nopal {
 namespace {
@@ -36,12 +37,6 @@ InspectJson properties_json(const Properties& properties) {
   InspectJson json = InspectJson::object();
   for (const auto& [key, value] : properties) json[key] = value;
   return json;
-}
-
-std::string inspected_size(uint64_t bytes) {
-  const auto size = static_cast<double>(bytes);
-  if (size < 1e3) return fmt::format("{} B", bytes);
-  return size < 1e6 ? fmt::format("{:.1f} KB", size / 1e3) : fmt::format("{:.2f} MB", size / 1e6);
 }
 
 // Bundles
@@ -123,9 +118,8 @@ void print_plans(const Bundle& bundle, const BundleDescription& description) {
   fmt::print(row, "plan", "arena", "lower bound", "code", "tuned steps", "");
   for (const PlanDescription& plan : description.plans) {
     const auto tuned = std::ssize(plan.kernels) - std::ranges::count(plan.kernels, "reference");
-    fmt::print(row, printable(plan.target), inspected_size(plan.arena_bytes),
-               inspected_size(plan.arena_lower_bound_bytes), inspected_size(plan.code_bytes),
-               fmt::format("{} of {}", tuned, plan.kernels.size()),
+    fmt::print(row, printable(plan.target), size_text(plan.arena_bytes), size_text(plan.arena_lower_bound_bytes),
+               size_text(plan.code_bytes), fmt::format("{} of {}", tuned, plan.kernels.size()),
                plan.target == bundle.plan() ? "  (runs here)" : "");
   }
 }
@@ -146,9 +140,9 @@ void print_steps(const BundleDescription& description) {
 void print_bundle(const Bundle& bundle, const BundleDescription& description) {
   std::vector<std::string> sections;
   sections.reserve(description.section_bytes.size());
-  for (const auto& [name, bytes] : description.section_bytes) sections.push_back(name + " " + inspected_size(bytes));
-  print_field("bundle", fmt::format("{}, {} ({})", bundle.name(), inspected_size(bundle.bytes().size()),
-                                    fmt::join(sections, ", ")));
+  for (const auto& [name, bytes] : description.section_bytes) sections.push_back(name + " " + size_text(bytes));
+  print_field("bundle",
+              fmt::format("{}, {} ({})", bundle.name(), size_text(bundle.bytes().size()), fmt::join(sections, ", ")));
   for (const BundlePort& port : bundle.inputs()) print_field("input", port.name + ": " + type_text(port.type));
   for (const BundlePort& port : bundle.outputs()) print_field("output", port.name + ": " + type_text(port.type));
   for (const Symbol& dim : description.symbols)
@@ -204,8 +198,7 @@ std::string port_text(const OnnxPort& port) {
 }
 
 void print_model(const std::string& path, const OnnxDescription& model) {
-  print_field("ONNX model",
-              fmt::format("{}, {}, {} parameters", path, inspected_size(model.model_bytes), model.parameters));
+  print_field("ONNX model", fmt::format("{}, {}, {} parameters", path, size_text(model.model_bytes), model.parameters));
   if (!model.producer.empty()) print_field("producer", model.producer);
   print_field("IR version", std::to_string(model.ir_version));
   for (const auto& [domain, version] : model.opsets) print_field("opset", fmt::format("{} {}", domain, version));

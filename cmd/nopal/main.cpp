@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <exception>
 #include <new>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,9 +17,9 @@
 namespace nopal {
 namespace {
 
-int fail(std::string_view message, std::string_view advice = {}) {
-  fmt::print(stderr, "error: {}\n", message);
-  if (!advice.empty()) fmt::print(stderr, "  {}\n", advice);
+int fail(const std::string& message, const std::string& advice = {}) {
+  std::istringstream lines("error: " + message + (advice.empty() ? "" : "\n  " + advice));
+  for (std::string line; std::getline(lines, line);) fmt::print(stderr, "{}\n", printable(line));
   return exit_bad_input;
 }
 
