@@ -6,9 +6,12 @@ namespace {
 Fault infer_broadcast(const Inference& step) {
   if (step.dims.size() > max_rank) return "the new shape has more than 8 axes";
   const Shape shape(step.dims.begin(), step.dims.end());
-  Shape covering = shape;
-  if (!broadcast(covering, step.inputs[0].shape) || covering != shape)
-    return "the input can't be broadcast to the shape";
+  const Shape& x = step.inputs[0].shape;
+  if (x.rank() > shape.rank()) return "the input has more axes than the new shape";
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Dim excess = shape[shape.rank() - x.rank() + axis] - x[axis];
+    if (x[axis] != 1 && (excess.lower() > 0 || excess.upper() < 0)) return "the input can't be broadcast to the shape";
+  }
   step.outputs[0] = {step.inputs[0].element, shape};
   return nullptr;
 }

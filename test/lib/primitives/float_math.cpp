@@ -28,6 +28,23 @@ TEST_CASE("the elementary functions are within a few units of the last place") {
   CHECK(worst_relative_error(math::erf, std::erf, 100) < 1e-6);
 }
 
+TEST_CASE("so are the trigonometric functions and log1p") {
+  CHECK(worst_relative_error(math::sin, std::sin, 1e5) < 4e-7);
+  CHECK(worst_relative_error(math::cos, std::cos, 1e5) < 4e-7);
+  CHECK(worst_relative_error(math::atan, std::atan, 1e9) < 4e-7);
+  CHECK(worst_relative_error(math::log1p, std::log1p, 1e9) < 5e-7);
+}
+
+TEST_CASE("pow is exact for small whole exponents, and keeps to C's signs") {
+  CHECK(math::pow(-3.0F, 5.0F) == -243);
+  CHECK(math::pow(2.0F, -20.0F) == 0x1p-20F);
+  CHECK(math::pow(0.0F, 0.0F) == 1);
+  CHECK(math::pow(0.0F, 0.3F) == 0);
+  CHECK(math::pow(-1.0F, 101.0F) == -1);
+  CHECK(math::pow(10000.0F, 0.75F) == Approx(1000).epsilon(2e-6));
+  CHECK(std::isnan(math::pow(-2.0F, 0.5F)));
+}
+
 TEST_CASE("the elementary functions are right at the ends of their ranges") {
   constexpr float infinity = std::numeric_limits<float>::infinity(), nan = std::numeric_limits<float>::quiet_NaN();
   CHECK(math::exp(-infinity) == 0);
