@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "formats/onnx/tensors.h"
 #include "lib/ir/builder.h"
 #include "lib/ir/interpret.h"
 
@@ -44,7 +43,30 @@ Axes axes_between(int first, int last) {
 Sizes sizes_of(const Value& x, int first, int last) { return {x.shape().begin() + first, x.shape().begin() + last}; }
 Sizes sizes_of(const Value& x) { return sizes_of(x, 0, x.rank()); }
 
+// Symbolic sizes that differ, as h and 2*(h/2) do across a U-Net, may be equal for the inputs that the model is meant
+// for. A broadcast gives them one spelling, and fails at run time if they are not.
+void Emitter::reconcile_sizes(Computation& computation) {
+  const Op& op = computation.op;
+  if (!op.is<schema::Elementwise>() && !op.is<schema::Arithmetic>() && !op.is<schema::Select>() &&
+      !op.is<schema::Concat>())
+    return;
+  const int joined_axis = op.is<schema::Concat>() ? op.get<schema::Concat>().axis : -1;
+  std::array<std::optional<Dim>, max_rank> agreed;  // from the last axis
+  const auto reconcile = [&](Value*& input) {
+    Sizes sizes = sizes_of(*input);
+    for (int axis = 0; axis < input->rank(); ++axis) {
+      if (axis == joined_axis || sizes[axis].is_constant()) continue;
+      std::optional<Dim>& first = agreed[input->rank() - 1 - axis];
+      first = sizes[axis] = first.value_or(sizes[axis]);
+    }
+    input = &broadcast(*input, sizes);
+  };
+  std::ranges::for_each(computation.inputs, reconcile);
+  for (Stage& stage : computation.stages) std::ranges::for_each(stage.operands, reconcile);
+}
+
 Value& Emitter::add(Computation computation) {
+  reconcile_sizes(computation);
   const Type type = infer_types(computation).front();
   if (is_small(type.shape) && is_foldable(computation)) return constant(fold(computation).front());
   std::optional<Sizes> sizes = workspace_.known.deduce(computation, type);
@@ -55,6 +77,12 @@ Value& Emitter::add(Computation computation) {
 }
 
 Value& Emitter::constant(Array array) { return workspace_.graph.add_constant(name_, std::move(array)); }
+
+Value& Emitter::load(const OnnxTensor& tensor, ExternalFiles& files) {
+  Value& loaded = constant(load_tensor(tensor, files));
+  if (is_four_bit(tensor.data_type)) workspace_.four_bit.insert(&loaded);
+  return loaded;
+}
 
 Value& Emitter::number(double value, ElementType element) {
   return constant(nopal::cast(Array::scalar(value), element));

@@ -4,10 +4,12 @@
 
 #include <map>
 #include <string>
+#include <unordered_set>
 #include <variant>
 #include <vector>
 
 #include "formats/onnx/known_sizes.h"
+#include "formats/onnx/tensors.h"
 #include "lib/ir/graph.h"
 
 namespace nopal::importer {
@@ -21,6 +23,7 @@ struct Workspace {
   Graph graph;
   KnownSizes known;
   std::map<std::pair<const Value*, Axes>, Value*> transposed_weights;
+  std::unordered_set<const Value*> four_bit;  // constants that were widened to bytes
 };
 
 // A tensor, or a number that takes the element type of the tensor that it meets.
@@ -57,6 +60,7 @@ class Emitter {
 
   Value& add(Computation computation);
   Value& constant(Array array);
+  Value& load(const OnnxTensor& tensor, ExternalFiles& files);
   Value& number(double value, ElementType element = ElementType::f32);
   Value& value_of(const Operand& operand, ElementType element = ElementType::f32);
   std::optional<Sizes> known(const Value& value) const { return workspace_.known.of(value); }
@@ -65,6 +69,10 @@ class Emitter {
   Value& range(Dim count, Dim start = 0, int64_t step = 1);
   Value& size(Dim size);
   Value& size_list(const Sizes& sizes);
+
+  // And these f32.
+  Value& real_range(Dim count) { return cast(range(count), ElementType::f32); }
+  Value& real_size(Dim count) { return cast(size(count), ElementType::f32); }
 
   // Float arithmetic.
   Value& chain(Value& x, const std::vector<Step>& steps);
@@ -102,6 +110,8 @@ class Emitter {
   Value& gather(Value& x, int axis, const std::vector<Value*>& indices);
 
  private:
+  void reconcile_sizes(Computation& computation);
+
   Workspace& workspace_;
   std::string name_;
 };

@@ -127,6 +127,10 @@ class Importer {
     NodeContext context{.opset = scope.opset, .attributes = resolved_attributes(node, scope), .files = &files_};
     for (const std::string& name : node.inputs) context.inputs.push_back(find(name, scope));
     for (const std::string& name : node.outputs) context.wanted.push_back(!name.empty() && order.used.contains(name));
+    const auto is_widened = [&](const Value* input) { return workspace_.four_bit.contains(input); };
+    if (node.type != "DequantizeLinear" && node.type != "Cast" && std::ranges::any_of(context.inputs, is_widened)) {
+      throw Unsupported("4-bit tensors are supported only as constants to dequantize or cast");
+    }
     context.inline_graph = [&](const OnnxGraph& graph) {
       Scope inner{scope.opset, &scope, scope.arguments, scope.prefix, scope.depth + 1};
       return lower_graph(graph, inner);
@@ -170,8 +174,7 @@ class Importer {
       if (const auto found = scope->values.find(name); found != scope->values.end()) return found->second;
       if (scope->lost.contains(name)) throw Lost();
       if (const auto found = scope->initializers.find(name); found != scope->initializers.end()) {
-        Value& constant = workspace_.graph.add_constant(name, load_tensor(*found->second, files_));
-        return scope->values[found->first] = &constant;
+        return scope->values[found->first] = &Emitter(workspace_, name).load(*found->second, files_);
       }
     }
     throw Error("tensor '{}' is used, but nothing defines it", name);

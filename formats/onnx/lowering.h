@@ -64,7 +64,7 @@ class Lowering : public Emitter {
   bool flag(std::string_view name, bool fallback = false) { return integer(name, fallback ? 1 : 0) != 0; }
   float real(std::string_view name, float fallback) { return attribute<float>(name).value_or(fallback); }
   int axis(int64_t fallback, int rank);
-  Value& tensor(const OnnxTensor& tensor) { return constant(load_tensor(tensor, *context_.files)); }
+  Value& tensor(const OnnxTensor& tensor) { return load(tensor, *context_.files); }
 
   // A string attribute that is one of `choices`, by default the first.
   std::string_view choice(std::string_view name, std::initializer_list<std::string_view> choices);

@@ -20,16 +20,20 @@ using Family = std::span<const Operator>;
 
 Family activation_operators();
 Family arithmetic_operators();
+Family attention_operators();
 Family constant_operators();
 Family control_operators();
+Family convolution_operators();
 Family indexing_operators();
 Family matrix_operators();
 Family normalization_operators();
+Family pooling_operators();
 Family quantization_operators();
 Family reduction_operators();
 Family resize_operators();
+Family sampling_operators();
 Family shape_operators();
-Family window_operators();
+Family signal_operators();
 
 // Lowerings that other families build on.
 Value& convolution(Lowering& n, Value& input, Value& weights, Value* bias);  // by the node's attributes

@@ -48,6 +48,8 @@ constexpr std::array<DataType, 27> data_types = {{
     {"int2"},
 }};
 
+constexpr int uint4_type = 21, int4_type = 22;
+
 bool is_listed(int64_t data_type) { return data_type >= 0 && data_type < std::ssize(data_types); }
 
 bool lies_under(const fs::path& file, const fs::path& folder) {
@@ -90,6 +92,33 @@ Bytes external_bytes(const std::map<std::string, std::string>& fields, uint64_t 
 Bytes aligned(const Bytes& bytes, size_t alignment) {
   if (reinterpret_cast<uintptr_t>(bytes.data()) % alignment == 0) return bytes;
   return Bytes::own(std::vector(bytes.view().begin(), bytes.view().end()));
+}
+
+// Two to a byte, the first in the low half.
+Bytes unpacked(const Bytes& packed, int64_t count, bool is_signed) {
+  std::vector<int8_t> values(count);
+  for (int64_t i = 0; i < count; ++i) {
+    const int half = std::to_integer<int>(packed.data()[i / 2] >> (i % 2 * 4)) & 15;
+    values[i] = static_cast<int8_t>(is_signed && half >= 8 ? half - 16 : half);
+  }
+  return Bytes::own(std::move(values));
+}
+
+Array read_tensor(const OnnxTensor& tensor, ExternalFiles& files) {
+  const bool is_packed = is_four_bit(tensor.data_type), is_signed = tensor.data_type == int4_type;
+  const ElementType widened = is_signed ? ElementType::i8 : ElementType::u8;
+  const ElementType computed = is_packed ? widened : computed_element(tensor.data_type);
+  const ElementType stored = stored_element(tensor.data_type).value_or(computed);
+  const Shape shape = checked_shape(std::vector<Dim>(tensor.shape.begin(), tensor.shape.end()));
+  const int64_t count = shape.count().upper();
+  const uint64_t needed = is_packed ? divide_up(count, 2) : count * size_of(stored);
+  const Bytes bytes = tensor.external ? external_bytes(*tensor.external, needed, files) : tensor.data;
+  if (bytes.size() != needed) {
+    throw Error("it has {} bytes, but {}{} needs {}", bytes.size(), data_type_name(tensor.data_type), to_string(shape),
+                needed);
+  }
+  return cast({stored, tensor.shape, is_packed ? unpacked(bytes, count, is_signed) : aligned(bytes, size_of(stored))},
+              computed);
 }
 
 }  // namespace
@@ -144,17 +173,11 @@ const Bytes& ExternalFiles::open(const std::string& location) {
   return files_[relative] = std::move(bytes);
 }
 
+bool is_four_bit(int64_t data_type) { return data_type == uint4_type || data_type == int4_type; }
+
 Array load_tensor(const OnnxTensor& tensor, ExternalFiles& files) {
-  const ElementType computed = computed_element(tensor.data_type);
-  const ElementType stored = stored_element(tensor.data_type).value_or(computed);
   try {
-    const Shape shape = checked_shape(std::vector<Dim>(tensor.shape.begin(), tensor.shape.end()));
-    const uint64_t needed = shape.count().upper() * size_of(stored);
-    const Bytes bytes = tensor.external ? external_bytes(*tensor.external, needed, files) : tensor.data;
-    if (bytes.size() != needed) {
-      throw Error("it has {} bytes, but {}{} needs {}", bytes.size(), name_of(stored), to_string(shape), needed);
-    }
-    return cast({stored, tensor.shape, aligned(bytes, size_of(stored))}, computed);
+    return read_tensor(tensor, files);
   } catch (const Unsupported&) {
     throw;
   } catch (const Error& error) {

@@ -41,7 +41,10 @@ class ExternalFiles {
   std::map<std::filesystem::path, Bytes> files_;
 };
 
-// In its computed_element(). Shares the model's bytes unless they are misaligned or must be widened.
+bool is_four_bit(int64_t data_type);
+
+// In its computed_element(), or in bytes if it is_four_bit().
+// Shares the model's bytes unless they are misaligned or must be widened.
 Array load_tensor(const OnnxTensor& tensor, ExternalFiles& files);
 
 }  // namespace nopal::importer

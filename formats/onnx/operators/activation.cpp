@@ -21,7 +21,10 @@ Value& lower_relu(Lowering& n) {
 
 Value& lower_leaky_relu(Lowering& n) { return n.apply(n.input(), leaky_relu, {n.real("alpha", 0.01F)}); }
 
-Value& lower_prelu(Lowering& n) { return n.apply(n.input(), leaky_relu, {n.input(1)}); }
+Value& lower_prelu(Lowering& n) {
+  if (n.opset() < 7) throw Unsupported("it broadcasts in another way before opset 7, which is not supported");
+  return n.apply(n.input(), leaky_relu, {n.input(1)});
+}
 
 Value& lower_thresholded_relu(Lowering& n) {
   return n.select(n.exact(Operation::less, n.real("alpha", 1), n.input()), n.input(), 0);
@@ -53,17 +56,34 @@ Value& lower_hard_sigmoid(Lowering& n) {
   return n.chain(n.input(), {{affine, {n.real("alpha", 0.2F), n.real("beta", 0.5F)}}, {clamp, {0, 1}}});
 }
 
-Value& lower_swish(Lowering& n) {
-  const float alpha = n.real("alpha", 1);
+Value& swish(Lowering& n, float alpha) {
   return alpha == 1 ? n.apply(n.input(), silu) : n.chain(n.input(), {{mul, {alpha}}, {sigmoid}, {mul, {n.input()}}});
 }
 
+Value& lower_swish(Lowering& n) { return swish(n, n.real("alpha", 1)); }
+
+Value& lower_quick_gelu(Lowering& n) { return swish(n, n.real("alpha", 1.702F)); }
+
 // (1 + tanh(u)) / 2 is sigmoid(2u).
-Value& lower_gelu(Lowering& n) {
-  Value& x = n.input();
-  if (n.choice("approximate", {"none", "tanh"}) == "none") return n.apply(x, gelu);
+Value& approximate_gelu(Lowering& n, Value& x) {
   constexpr double gain = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   return n.chain(x, {{square}, {affine, {0.044715 * gain, gain}}, {mul, {x}}, {sigmoid}, {mul, {x}}});
+}
+
+Value& lower_gelu(Lowering& n) {
+  return n.choice("approximate", {"none", "tanh"}) == "none" ? n.apply(n.input(), gelu)
+                                                             : approximate_gelu(n, n.input());
+}
+
+Value& lower_bias_gelu(Lowering& n) { return n.chain(n.input(), {{add, {n.input(1)}}, {gelu}}); }
+
+Value& lower_fast_gelu(Lowering& n) {
+  return approximate_gelu(n, n.has_input(1) ? n.apply(n.input(), add, {n.input(1)}) : n.input());
+}
+
+template <Value& (*gate)(Lowering&)>
+Value& lower_gated(Lowering& n) {
+  return n.apply(gate(n), mul, {n.input(1)});
 }
 
 // max(x, 0) + log(1 + exp(-|x|)), which can't overflow.
@@ -151,6 +171,7 @@ constexpr Operator activation_table[] = {
     {"Exp", lower_function<exp>},
     {"Expm1", lower_expm1},
     {"Floor", lower_function<floor>},
+    {"GeGLU", lower_gated<lower_gelu>},
     {"Gelu", lower_gelu},
     {"HardSigmoid", lower_hard_sigmoid},
     {"HardSwish", lower_function<hard_swish>},
@@ -170,11 +191,15 @@ constexpr Operator activation_table[] = {
     {"Softplus", lower_softplus},
     {"Softsign", lower_softsign},
     {"Sqrt", lower_function<sqrt>},
+    {"SwiGLU", lower_gated<lower_swish>},
     {"Swish", lower_swish},
     {"Tan", lower_tan},
     {"Tanh", lower_function<tanh>},
     {"ThresholdedRelu", lower_thresholded_relu},
+    {"com.microsoft::BiasGelu", lower_bias_gelu},
+    {"com.microsoft::FastGelu", lower_fast_gelu},
     {"com.microsoft::Gelu", lower_function<gelu>},
+    {"com.microsoft::QuickGelu", lower_quick_gelu},
 };
 
 }  // namespace activations

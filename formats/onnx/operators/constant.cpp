@@ -39,7 +39,7 @@ Value& float_range(Lowering& n) {
   const float start = scalar(0), step = scalar(2);
   const double count = std::max(std::ceil((static_cast<double>(scalar(1)) - start) / step), 0.0);
   if (!(count <= INT32_MAX)) throw Error("its step is too small for its range");
-  return n.apply(n.cast(n.range(static_cast<int64_t>(count)), ElementType::f32), Function::affine, {step, start});
+  return n.apply(n.real_range(static_cast<int64_t>(count)), Function::affine, {step, start});
 }
 
 Value& lower_range(Lowering& n) {

@@ -6,16 +6,33 @@
 namespace nopal::importer {
 namespace {
 
+// Here and in matrix_product(), a vector is a matrix for the while.
+Value& times_transposed(Lowering& n, Value& a, Value& b) {
+  if (a.rank() != 1) return n.matmul_transposed(a, b);
+  Value& y = n.matmul_transposed(n.reshape(a, {1, a.shape()[0]}), b);
+  return n.without_axes(y, {y.rank() - 2});
+}
+
 Value& lower_matmul(Lowering& n) { return matrix_product(n, n.input(0), n.input(1)); }
 
+// alpha * A * B, where attributes say which of them to transpose.
+Value& scaled_product(Lowering& n, Value& a, Value& b) {
+  Value& rows = n.flag("transA") && a.rank() > 1 ? n.move_axis(a, a.rank() - 2, a.rank() - 1) : a;
+  Value& y = n.flag("transB") && b.rank() > 1 ? times_transposed(n, rows, b) : matrix_product(n, rows, b);
+  const float alpha = n.real("alpha", 1);
+  return alpha == 1 ? y : n.apply(y, Function::mul, {alpha});
+}
+
+Value& lower_fused_matmul(Lowering& n) {
+  if (n.flag("transBatchA") || n.flag("transBatchB")) throw Unsupported("transposed batches are not supported");
+  return scaled_product(n, n.input(0), n.input(1));
+}
+
 Value& lower_gemm(Lowering& n) {
-  Value &a = n.input_of_rank(0, 2, 2), &b = n.input_of_rank(1, 2, 2);
-  Value& rows = n.flag("transA") ? n.move_axis(a, 0, 1) : a;
-  Value* y = &n.matmul_transposed(rows, n.flag("transB") ? b : n.move_weights_axis(b, 0, 1));
-  const float alpha = n.real("alpha", 1), beta = n.real("beta", 1);
-  if (alpha != 1) y = &n.apply(*y, Function::mul, {alpha});
-  if (!n.has_input(2) || beta == 0) return *y;
-  return n.apply(*y, Function::add, {beta == 1 ? n.input(2) : n.apply(n.input(2), Function::mul, {beta})});
+  Value& y = scaled_product(n, n.input(0), n.input_of_rank(1, 2, 2));
+  const float beta = n.real("beta", 1);
+  if (!n.has_input(2) || beta == 0) return y;
+  return n.apply(y, Function::add, {beta == 1 ? n.input(2) : n.apply(n.input(2), Function::mul, {beta})});
 }
 
 // A tensor with a letter for each axis. Those of an ellipsis get the digits 0, 1, ... from the last.
@@ -150,20 +167,15 @@ constexpr Operator matrix_table[] = {
     {"Einsum", lower_einsum},
     {"Gemm", lower_gemm},
     {"MatMul", lower_matmul},
+    {"com.microsoft::FusedMatMul", lower_fused_matmul},
 };
 
 }  // namespace
 
-// A vector is a matrix for the while.
 Value& matrix_product(Lowering& n, Value& a, Value& b) {
-  if (a.rank() == 0 || b.rank() == 0) throw Error("a factor is a scalar");
-  Value& rows = a.rank() == 1 ? n.reshape(a, {1, a.shape()[0]}) : a;
-  Value& columns = b.rank() == 1 ? n.reshape(b, {1, b.shape()[0]}) : n.move_weights_axis(b, b.rank() - 2, b.rank() - 1);
-  Value& y = n.matmul_transposed(rows, columns);
-  Axes borrowed;
-  if (a.rank() == 1) borrowed.push_back(y.rank() - 2);
-  if (b.rank() == 1) borrowed.push_back(y.rank() - 1);
-  return n.without_axes(y, borrowed);
+  if (b.rank() > 1) return times_transposed(n, a, n.move_weights_axis(b, b.rank() - 2, b.rank() - 1));
+  Value& y = times_transposed(n, a, n.reshape(b, joined<Dim>({{1}, sizes_of(b)})));
+  return n.without_axes(y, {y.rank() - 1});
 }
 
 Family matrix_operators() { return matrix_table; }

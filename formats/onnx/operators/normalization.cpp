@@ -4,36 +4,29 @@
 namespace nopal::importer {
 namespace {
 
+constexpr float usual_epsilon = 1e-5F;
+
 // A vector, shaped to lie along axis 1 of x.
 Value& along_channels(Lowering& n, Value& values, const Value& x) {
   return n.with_trailing_axes(values, x.rank() - 1 - values.rank());
 }
 
-Value& lower_batch_normalization(Lowering& n) {
-  n.disregard({"momentum", "spatial", "is_test"});
-  if (n.flag("training_mode") || n.output_count() > 1) throw Unsupported("training mode is not supported");
-  Value& x = n.input_of_rank(0, 1);
-  Value& scale = n.chain(
-      n.input(4), {{Function::add, {n.real("epsilon", 1e-5F)}}, {Function::sqrt}, {Function::div_into, {n.input(1)}}});
-  Value& shift = n.chain(n.input(3), {{Function::mul, {-1}}, {Function::affine, {scale, n.input(2)}}});
-  return n.apply(x, Function::affine, {along_channels(n, scale, x), along_channels(n, shift, x)});
-}
-
 // 1 / sqrt(mean(x^2) + epsilon)
-Value& inverse_rms(Lowering& n, Value& x, const Axes& axes) {
+Value& inverse_rms(Lowering& n, Value& x, const Axes& axes, float default_epsilon = usual_epsilon) {
   n.disregard({"stash_type"});
   Value& power = n.reduce(n.apply(x, Function::square), ReduceKind::mean, axes);
-  return n.chain(power, {{Function::add, {n.real("epsilon", 1e-5F)}}, {Function::sqrt}, {Function::div_into, {1}}});
+  return n.chain(power,
+                 {{Function::add, {n.real("epsilon", default_epsilon)}}, {Function::sqrt}, {Function::div_into, {1}}});
 }
 
 struct Standardized {
   Value &result, &mean, &inverse_deviation;
 };
 
-Standardized standardize(Lowering& n, Value& x, const Axes& axes) {
+Standardized standardize(Lowering& n, Value& x, const Axes& axes, float default_epsilon = usual_epsilon) {
   Value& mean = n.reduce(x, ReduceKind::mean, axes);
   Value& centred = n.apply(x, Function::sub, {mean});
-  Value& inverse = inverse_rms(n, centred, axes);
+  Value& inverse = inverse_rms(n, centred, axes, default_epsilon);
   return {n.apply(centred, Function::mul, {inverse}), mean, inverse};
 }
 
@@ -52,8 +45,44 @@ Value& lower_rms_normalization(Lowering& n) {
                  {{Function::mul, {inverse_rms(n, n.input(), trailing_axes(n))}}, {Function::mul, {n.input(1)}}});
 }
 
+// The input plus the skipped input and any bias, which is also an output.
+Value& sum_with_skip(Lowering& n, size_t bias) {
+  Value* sum = &n.apply(n.input_of_rank(0, 1), Function::add, {n.input(1)});
+  if (n.has_input(bias)) sum = &n.apply(*sum, Function::add, {n.input(bias)});
+  n.set_output(3, *sum);
+  return *sum;
+}
+
+constexpr float skip_epsilon = 1e-12F;
+
+Value& lower_skip_layer_normalization(Lowering& n) {
+  Value& x = sum_with_skip(n, 4);
+  return n.apply(standardize(n, x, {x.rank() - 1}, skip_epsilon).result, Function::affine,
+                 {n.input(2), n.input_or(3, 0)});
+}
+
+Value& lower_skip_rms_normalization(Lowering& n) {
+  Value& x = sum_with_skip(n, 3);
+  return n.chain(x,
+                 {{Function::mul, {inverse_rms(n, x, {x.rank() - 1}, skip_epsilon)}}, {Function::mul, {n.input(2)}}});
+}
+
 Value& scale_channels(Lowering& n, Value& x) {
   return n.apply(x, Function::affine, {along_channels(n, n.input(1), x), along_channels(n, n.input(2), x)});
+}
+
+// Training mode, which uses the input's own statistics, is how PyTorch exports weight standardization.
+Value& lower_batch_normalization(Lowering& n) {
+  n.disregard({"momentum", "spatial", "is_test"});
+  Value& x = n.input_of_rank(0, 1);
+  if (n.flag("training_mode") || (n.opset() < 14 && n.output_count() > 1)) {
+    return scale_channels(n, standardize(n, x, joined<int>({{0}, axes_between(2, x.rank())})).result);
+  }
+  Value& scale = n.chain(
+      n.input(4),
+      {{Function::add, {n.real("epsilon", usual_epsilon)}}, {Function::sqrt}, {Function::div_into, {n.input(1)}}});
+  Value& shift = n.chain(n.input(3), {{Function::mul, {-1}}, {Function::affine, {scale, n.input(2)}}});
+  return n.apply(x, Function::affine, {along_channels(n, scale, x), along_channels(n, shift, x)});
 }
 
 Value& lower_instance_normalization(Lowering& n) {
@@ -113,6 +142,8 @@ constexpr Operator normalization_table[] = {
     {"MeanVarianceNormalization", lower_mean_variance_normalization},
     {"RMSNormalization", lower_rms_normalization},
     {"SimplifiedLayerNormalization", lower_rms_normalization},
+    {"com.microsoft::SkipLayerNormalization", lower_skip_layer_normalization},
+    {"com.microsoft::SkipSimplifiedLayerNormalization", lower_skip_rms_normalization},
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "formats/onnx/operators.h"
+#include "formats/onnx/operators/filters.h"
 
 namespace nopal::importer {
 namespace {
@@ -46,11 +47,13 @@ Dim scaled_size(Dim size, float scale) {
   return static_cast<int64_t>(static_cast<float>(fixed(size)) * scale);
 }
 
+float size_ratio(const ResizedAxis& axis) {
+  return static_cast<float>(fixed(axis.to)) / static_cast<float>(std::max<int64_t>(fixed(axis.from), 1));
+}
+
 void keep_aspect_ratio(std::vector<ResizedAxis>& axes, bool not_larger) {
-  const auto ratio = [](const ResizedAxis& axis) {
-    return static_cast<float>(fixed(axis.to)) / static_cast<float>(fixed(axis.from));
-  };
-  const float scale = ratio(not_larger ? std::ranges::min(axes, {}, ratio) : std::ranges::max(axes, {}, ratio));
+  const float scale =
+      size_ratio(not_larger ? std::ranges::min(axes, {}, size_ratio) : std::ranges::max(axes, {}, size_ratio));
   for (ResizedAxis& axis : axes) {
     axis.scale = scale;
     axis.to = std::llround(scale * static_cast<float>(fixed(axis.from)));
@@ -86,19 +89,15 @@ std::vector<ResizedAxis> read_resized_axes(Lowering& n, const Value& x, bool cro
   return resized;
 }
 
-Value& real_size(Lowering& n, Dim size) { return n.cast(n.size(size), ElementType::f32); }
-
-Value& real_range(Lowering& n, Dim count) { return n.cast(n.range(count), ElementType::f32); }
-
 Value& scale_of(Lowering& n, const ResizedAxis& axis) {
-  return axis.scale ? n.number(*axis.scale) : n.apply(real_size(n, axis.to), Function::div, {real_size(n, axis.from)});
+  return axis.scale ? n.number(*axis.scale) : n.apply(n.real_size(axis.to), Function::div, {n.real_size(axis.from)});
 }
 
 // Where each output lies in the input. The float operations are in ONNX Runtime's order, so that ties round alike.
 Value& source_coordinates(Lowering& n, const ResizedAxis& axis, std::string_view mode) {
   using enum Function;
-  Value &x = real_range(n, axis.to), &scale = scale_of(n, axis);
-  Value &last = real_size(n, axis.from - 1), &gaps = real_size(n, Dim::combine(DimOp::max, axis.to - 1, 1));
+  Value &x = n.real_range(axis.to), &scale = scale_of(n, axis);
+  Value &last = n.real_size(axis.from - 1), &gaps = n.real_size(Dim::combine(DimOp::max, axis.to - 1, 1));
   if (mode == "asymmetric") return n.apply(x, div, {scale});
   if (mode == "tf_half_pixel_for_nn") return n.chain(x, {{add, {0.5}}, {div, {scale}}});
   if (mode == "align_corners") return n.chain(x, {{mul, {last}}, {div, {gaps}}});
@@ -113,7 +112,7 @@ Value& source_coordinates(Lowering& n, const ResizedAxis& axis, std::string_view
   if (mode == "pytorch_half_pixel") return n.select(is_single, 0, centres);
   if (mode == "half_pixel") return centres;
   return n.apply(centres, add_scaled,
-                 {n.chain(real_size(n, axis.to), {{div, {scale}}, {sub_from, {real_size(n, axis.from)}}}), 0.5});
+                 {n.chain(n.real_size(axis.to), {{div, {scale}}, {sub_from, {n.real_size(axis.from)}}}), 0.5});
 }
 
 Value& nearest_positions(Lowering& n, Value& x, const ResizedAxis& axis, std::string_view rounding) {
@@ -124,36 +123,18 @@ Value& nearest_positions(Lowering& n, Value& x, const ResizedAxis& axis, std::st
   return n.chain(x, {{sub_from, {rounding == "ceil" ? 0 : 0.5}}, {floor}, {mul, {-1}}});
 }
 
-// Keys's cubic, or the triangle.
-Value& filter_weights(Lowering& n, Value& distance, const ResizeMode& mode) {
-  using enum Function;
-  if (mode.filter != "cubic") return n.chain(distance, {{sub_from, {1}}, {max, {0}}});
-  Value& d = n.apply(distance, min, {2});
-  const float a = mode.cubic_coefficient;
-  Value& near = n.chain(d, {{affine, {a + 2, -(a + 3)}}, {mul, {d}}, {affine, {d, 1}}});
-  Value& far = n.chain(d, {{sub, {5}}, {affine, {d, 8}}, {affine, {d, -4}}, {mul, {a}}});
-  return n.select(n.exact(Operation::less_equal, d, 1), near, far);
-}
-
-Value& is_within(Lowering& n, Value& x, Value& last) {
-  return n.exact(Operation::equal, x, n.apply(x, Function::clamp, {0, last}));
-}
-
 // The first position and the weights of each output. Antialiasing widens the filter when shrinking.
 std::pair<Value*, Value*> filter_taps(Lowering& n, Value& coordinates, const ResizedAxis& axis,
                                       const ResizeMode& mode) {
-  using enum Function;
-  const auto ratio = [&] { return static_cast<float>(fixed(axis.to)) / static_cast<float>(fixed(axis.from)); };
-  const float narrowing = mode.antialias ? std::clamp(axis.scale ? *axis.scale : ratio(), 1e-6F, 1.0F) : 1;
-  const float reach = std::ceil((mode.filter == "cubic" ? 2.0F : 1.0F) / narrowing);
-  Value& first = n.chain(coordinates, {{floor}, {sub, {reach - 1}}});
-  Value& positions = n.apply(n.with_trailing_axes(first, 1), add, {real_range(n, 2 * static_cast<int64_t>(reach))});
-  Value& distance = n.chain(positions, {{sub, {n.with_trailing_axes(coordinates, 1)}}, {abs}, {mul, {narrowing}}});
-  Value* weights = &filter_weights(n, distance, mode);
-  if (mode.exclude_outside) weights = &n.select(is_within(n, positions, real_size(n, axis.from - 1)), *weights, 0);
-  if (mode.exclude_outside || mode.antialias)
-    weights = &n.apply(*weights, div, {n.reduce(*weights, ReduceKind::sum, {1})});
-  return {&first, weights};
+  const Filter filter{mode.filter == "cubic" ? std::optional(mode.cubic_coefficient) : std::nullopt,
+                      mode.antialias ? std::clamp(axis.scale ? *axis.scale : size_ratio(axis), 1e-6F, 1.0F) : 1};
+  const Taps taps = taps_around(n, coordinates, filter);
+  Value* weights = &taps.weights;
+  if (mode.exclude_outside) weights = &n.select(is_inside(n, taps.positions, axis.from), *weights, 0);
+  if (mode.exclude_outside || mode.antialias) {
+    weights = &n.apply(*weights, Function::div, {n.reduce(*weights, ReduceKind::sum, {1})});
+  }
+  return {&n.without_axes(n.slice(taps.positions, 1, 0, 1), {1}), weights};
 }
 
 Value& resize_axis(Lowering& n, Value& x, const ResizedAxis& axis, const ResizeMode& mode) {
@@ -167,7 +148,7 @@ Value& resize_axis(Lowering& n, Value& x, const ResizedAxis& axis, const ResizeM
   }
   Value& y = n.add(std::move(resize));
   if (mode.coordinates != "tf_crop_and_resize") return y;
-  Value& inside = is_within(n, coordinates, real_size(n, axis.from - 1));
+  Value& inside = is_inside(n, coordinates, axis.from);
   return n.select(n.with_trailing_axes(inside, x.rank() - 1 - axis.axis), y, mode.extrapolation);
 }
 

@@ -155,7 +155,7 @@ schema::PadMode pad_mode(std::string_view mode) {
   return mode == "reflect" ? reflect : wrap;
 }
 
-// A negative amount crops, which comes first.
+// A negative amount crops. It may cut into a constant fill, but the other modes repeat only what is left.
 Value& lower_pad(Lowering& n) {
   Value& x = n.input();
   const schema::PadMode mode = pad_mode(n.choice("mode", {"constant", "edge", "reflect", "wrap"}));
@@ -171,11 +171,13 @@ Value& lower_pad(Lowering& n) {
     starts[axes[i]] = max(0 - first, 0);
     counts[axes[i]] = counts[axes[i]] + min(first, 0) + min(last, 0);
   }
-  Value& cropped = n.slice(x, starts, counts);
   const bool has_fill = n.has_input(2) && n.input(2).shape().count() != 0;
   const Operand fill = has_fill ? Operand(n.reshape(n.input(2), {})) : n.real("value", 0);
-  if (mode == schema::PadMode::constant) return n.pad(cropped, before, after, fill);
-  return n.add({schema::PadT{.mode = mode}, {&cropped}, joined({before, after})});
+  if (mode != schema::PadMode::constant) {
+    return n.add({schema::PadT{.mode = mode}, {&n.slice(x, starts, counts)}, joined({before, after})});
+  }
+  for (const int axis : axes) counts[axis] = counts[axis] + before[axis] + after[axis];
+  return n.slice(n.pad(x, before, after, fill), starts, counts);
 }
 
 Value& lower_center_crop_pad(Lowering& n) {

@@ -1,0 +1,55 @@
+// Pools, channels-last like the convolutions. The global ones are reductions.
+#include <limits>
+
+#include "formats/onnx/operators.h"
+#include "formats/onnx/operators/window.h"
+
+namespace nopal::importer {
+namespace {
+
+Value& pool(Lowering& n, Value& input, schema::PoolKind kind, bool count_padding) {
+  Value* x = &n.channels_last(input);
+  n.required<Integers>("kernel_shape");
+  Window window = sliding_window(n, *x, window_list(n, "kernel_shape", x->rank() - 2, 1));
+  if (kind == schema::PoolKind::max) x = &take_varying_padding(n, *x, window, -std::numeric_limits<double>::infinity());
+  if (count_padding) x = &take_varying_padding(n, *x, window, 0);
+  return n.channels_first(n.add({schema::PoolT{.kind = kind,
+                                               .window = window.kernel,
+                                               .stride = unless_all(window.stride, 1),
+                                               .dilation = unless_all(window.dilation, 1),
+                                               .pads = pads_of(window),
+                                               .ceil = n.flag("ceil_mode") && window.auto_pad == "NOTSET",
+                                               .count_padding = count_padding},
+                                 {x}}));
+}
+
+Value& lower_max_pool(Lowering& n) {
+  n.disregard({"storage_order"});  // of the indices, which are not supported
+  return pool(n, n.input_of_rank(0, 3), schema::PoolKind::max, false);
+}
+
+Value& lower_average_pool(Lowering& n) {
+  return pool(n, n.input_of_rank(0, 3), schema::PoolKind::average, n.flag("count_include_pad"));
+}
+
+Value& lower_lp_pool(Lowering& n) {
+  if (n.flag("ceil_mode")) throw Unsupported("ceil_mode is not supported");
+  const auto power = static_cast<double>(n.integer("p", 2));
+  Value& powers = n.chain(n.input_of_rank(0, 3), {{Function::abs}, {Function::pow, {power}}});
+  Value& mean = pool(n, powers, schema::PoolKind::average, true);
+  double terms = 1;
+  for (const int64_t size : n.required<Integers>("kernel_shape")) terms *= static_cast<double>(size);
+  return n.chain(mean, {{Function::mul, {terms}}, {Function::pow, {1 / power}}});
+}
+
+constexpr Operator pooling_table[] = {
+    {"AveragePool", lower_average_pool},
+    {"LpPool", lower_lp_pool},
+    {"MaxPool", lower_max_pool},
+};
+
+}  // namespace
+
+Family pooling_operators() { return pooling_table; }
+
+}  // namespace nopal::importer
