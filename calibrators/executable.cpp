@@ -78,6 +78,15 @@ Array draw_validation_input(const Type& type, const ValidationData& data, size_t
   return array;
 }
 
+ValidationData with_digests(const Executable& executable, const Graph& graph, ValidationData data) {
+  std::vector<Array> inputs;
+  for (const Value* input : graph.inputs()) inputs.push_back(draw_validation_input(input->type, data, inputs.size()));
+  executable.run(inputs, [&](const Value& value, const Tensor& tensor) {
+    if (value.producer() != nullptr) data.digests.push_back(runtime::digest_of(tensor));
+  });
+  return data;
+}
+
 // Every plan gives the same results, so they are recorded on this CPU's best, whether or not the bundle will hold it.
 ValidationData record_validation(const Graph& graph, const BundleSettings& settings) {
   const Executable executable(graph);
@@ -85,12 +94,17 @@ ValidationData record_validation(const Graph& graph, const BundleSettings& setti
                       .ranges = validation_ranges(graph, settings.input_ranges),
                       .symbols = validation_sizes(graph),
                       .tolerance = settings.exact ? 0 : float_validation_tolerance};
-  std::vector<Array> inputs;
-  for (const Value* input : graph.inputs()) inputs.push_back(draw_validation_input(input->type, data, inputs.size()));
-  executable.run(inputs, [&](const Value& value, const Tensor& tensor) {
-    if (value.producer() != nullptr) data.digests.push_back(runtime::digest_of(tensor));
-  });
-  return data;
+  // Made-up integers may be a divisor of 0 or an index out of range. Then all ones, or all zeros, usually serve.
+  for (const float fallback : {1.0F, 0.0F}) {
+    try {
+      return with_digests(executable, graph, data);
+    } catch (const Error&) {
+      for (size_t i = 0; i < data.ranges.size(); ++i) {
+        if (!is_float(graph.inputs()[i]->type.element)) data.ranges[i] = {fallback, fallback};
+      }
+    }
+  }
+  return with_digests(executable, graph, data);
 }
 
 // On the reference kernels a large model would take minutes to replay, so there it is only verified.
