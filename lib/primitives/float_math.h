@@ -109,7 +109,7 @@ struct SplitExponential {
     const V x = clamp(argument, -104.0F, 89.0F);
     const V shifted = fma(x, splat<V>(1.44269504F), splat<V>(integer_shift)), n = shifted - integer_shift;
     const V r = fma(n, splat<V>(-ln2_low), fma(n, splat<V>(-ln2_high), x));
-    const Bits<V> biased = (to_bits(shifted) + 254) & 0x1ff;
+    const Bits<V> biased = ((to_bits(shifted) & 0x1ff) + 254) & 0x1ff;
     first_power = from_bits<V>((biased >> 1) << 23);
     second_power = from_bits<V>((biased - (biased >> 1)) << 23);
     fraction = fma(polynomial(r, 1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F), r * r, r);
