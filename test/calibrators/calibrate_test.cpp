@@ -98,7 +98,7 @@ TEST_CASE("bias correction removes the mean error") {
       %y = conv %x, %w {pads: [1, 1, 1, 1]}
       output %y
   )";
-  const char* layer = GENERATE_COPY(dense_layer, padded_layer);
+  const char* layer = GENERATE(false, true) ? padded_layer : dense_layer;
   const Draw offset = [](std::mt19937& random, int64_t c) { return 10 + gaussian(random, c); };
   const auto mean_error_with = [&](bool correction) {
     return QuantizationTrial(layer, {{.ranges = RangeMethod::min_max, .bias_correction = correction}, offset})
