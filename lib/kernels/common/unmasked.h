@@ -5,9 +5,10 @@
 
 namespace nopal::kernels::NOPAL_ISA {
 
-// Saves every register itself, so that a caller's accumulators stay in theirs.
-[[gnu::noinline, gnu::cold, clang::preserve_all]] inline void copy_few_bytes(void* to, const void* from,
-                                                                             int64_t count) {
+// Saves every register itself, so that a caller's accumulators stay in theirs. With a sanitizer's calls inside,
+// it no longer does.
+[[gnu::noinline, gnu::cold, clang::preserve_all, clang::no_sanitize("address", "undefined")]] inline void
+copy_few_bytes(void* to, const void* from, int64_t count) {
   for (int64_t i = 0; i < count; ++i) static_cast<uint8_t*>(to)[i] = static_cast<const uint8_t*>(from)[i];
 }
 
