@@ -14,7 +14,7 @@ namespace nopal {
 namespace {
 
 // Neighbouring pixels are alike, so the histograms take only about this many rows of a sample.
-constexpr int64_t most_histogram_rows = 256;
+constexpr int64_t most_histogram_rows = 64;
 
 // A row for each position, and a column for each channel.
 struct Rows {
