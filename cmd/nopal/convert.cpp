@@ -1,5 +1,6 @@
 // `nopal convert`: import, optimize, calibrate, quantize, plan for each target, check, write.
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <oneapi/tbb/global_control.h>
 
 #include <filesystem>
@@ -29,6 +30,8 @@ namespace {
 // Enough to show a conversion that went wrong. `nopal diff` is for measuring.
 constexpr size_t most_compared_samples = 32;
 
+constexpr const char* int8_group = "With --quant int8 (the first choice is the default)";
+
 struct ConvertFlags {
   std::string input, output, quant, calib, preprocess, dump_ir;
   std::vector<std::string> input_shapes, dims;
@@ -40,7 +43,7 @@ struct ConvertFlags {
   bool quantizes() const { return quant != "none"; }
 };
 
-void check_flags(const ConvertFlags& flags, const CLI::App& int8_flags) {
+void check_flags(const ConvertFlags& flags, const CLI::App& command) {
   if (flags.quant != "none" && flags.quant != "int8") {
     throw Error("--quant {} is not supported", flags.quant).advise("the choices are none and int8");
   }
@@ -48,8 +51,9 @@ void check_flags(const ConvertFlags& flags, const CLI::App& int8_flags) {
     throw Error("--quant int8 needs samples to calibrate on")
         .advise("give --calib a folder of a few hundred real inputs, as pictures, .npy or .npz files");
   }
-  for (const CLI::Option* option : int8_flags.get_options()) {
-    if (!flags.quantizes() && *option) warn(fmt::format("{} has no effect with --quant none", option->get_name()));
+  for (const CLI::Option* option : command.get_options()) {
+    if (flags.quantizes() || !*option || option->get_group() != int8_group) continue;
+    warn(fmt::format("{} has no effect with --quant none", option->get_name()));
   }
   for (const std::string& source : {flags.input, flags.calib, flags.preprocess}) {
     std::error_code missing;
@@ -146,24 +150,22 @@ void convert(const ConvertFlags& flags) {
   print_summary(summary);
 }
 
-CLI::App* add_int8_flags(CLI::App& command, ConvertFlags& flags) {
-  CLI::App* group = command.add_option_group("Quantization");
-  group
-      ->add_option("--calib", flags.calib,
-                   "Samples: a folder of pictures, .npy or .npz files, one such file, or a list")
-      ->type_name("DATA");
-  const auto add_choice = [&](const char* name, std::string& value, std::vector<std::string> choices,
-                              const char* help) {
-    group->add_option(name, value, help)
-        ->check(CLI::IsMember(std::move(choices)))
-        ->type_name("")
-        ->capture_default_str();
+void add_int8_flags(CLI::App& command, ConvertFlags& flags) {
+  const auto add_flag = [&](const char* name, std::string& value, const std::string& type, const char* help) {
+    return command.add_option(name, value, help)->type_name(type)->group(int8_group);
   };
+  const auto add_choice = [&](const char* name, std::string& value, const std::vector<std::string>& choices,
+                              const char* help) {
+    add_flag(name, value, fmt::format("{}", fmt::join(choices, "|")), help)
+        ->check(CLI::IsMember(choices).description(""));
+  };
+  add_flag("--calib", flags.calib, "DATA",
+           "Samples: a folder of pictures, .npy or .npz files, one such file, or a list");
   add_choice("--ranges", flags.ranges, {"mse", "minmax"}, "How the ranges of activations and weights are chosen");
   add_choice("--weights", flags.weights, {"per-channel", "per-tensor"}, "The weights' scales");
   add_choice("--activations", flags.activations, {"auto", "per-channel", "per-tensor"}, "The activations' scales");
-  group->add_flag("--no-bias-correction", flags.no_bias_correction, "Leave the mean error of the weights uncorrected");
-  return group;
+  command.add_flag("--no-bias-correction", flags.no_bias_correction, "Leave the mean error of the weights uncorrected")
+      ->group(int8_group);
 }
 
 }  // namespace
@@ -183,11 +185,12 @@ Command add_convert(CLI::App& app) {
       ->delimiter(',');
   command->add_option("--dump-ir", flags->dump_ir, "Write the graph after each pass")->type_name("DIR");
   command->add_option("--threads", flags->threads, "By default, one a core; the bundle doesn't depend on it")
-      ->check(CLI::Range(1, 1024));
-  const CLI::App* int8_flags = add_int8_flags(*command, *flags);
+      ->type_name("N")
+      ->check(CLI::Range(1, 1024).description(""));
+  add_int8_flags(*command, *flags);
 
-  return {command, [flags, int8_flags] {
-            check_flags(*flags, *int8_flags);
+  return {command, [flags, command] {
+            check_flags(*flags, *command);
             std::optional<tbb::global_control> thread_limit;
             if (flags->threads > 0) thread_limit.emplace(tbb::global_control::max_allowed_parallelism, flags->threads);
             convert(*flags);
