@@ -52,12 +52,14 @@ TEST_CASE("statistics don't depend on the samples' order, and merge exactly") {
 }
 
 TEST_CASE("statistics agree with sums over the values") {
+  const int rows = GENERATE(100, 1000);
+  const double tolerance = rows == 100 ? 0.03 : 0.3;  // of many rows, the histograms take only some
   std::mt19937 random(3);
   std::normal_distribution<float> normal(0.5, 1);
   TensorStatistics statistics(1);
   std::vector<float> all;
-  for (int i = 0; i < 100; ++i) {
-    std::vector<float> values(1000);
+  for (int i = 0; i < 100'000 / rows; ++i) {
+    std::vector<float> values(rows);
     for (float& value : values) value = std::max(normal(random), 0.0F);
     all.insert(all.end(), values.begin(), values.end());
     add_sample(statistics.folds[0], Array::vector(values).tensor(), std::nullopt);
@@ -78,7 +80,7 @@ TEST_CASE("statistics agree with sums over the values") {
   CHECK(channel.positive.clipping_error(channel.positive.extreme()) == 0);
   for (const double limit : {1.0, 1.7, 2.5}) {
     const double error = sum_of([&](double x) { return x > limit ? (x - limit) * (x - limit) : 0; });
-    CHECK(channel.positive.clipping_error(limit) == Approx(error).epsilon(0.15));
+    CHECK(channel.positive.clipping_error(limit) == Approx(error).epsilon(tolerance));
   }
 }
 
