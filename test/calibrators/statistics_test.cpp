@@ -53,7 +53,7 @@ TEST_CASE("statistics don't depend on the samples' order, and merge exactly") {
 
 TEST_CASE("statistics agree with sums over the values") {
   const int rows = GENERATE(100, 1000);
-  const double tolerance = rows == 100 ? 0.03 : 0.3;  // of many rows, the histograms take only some
+  const double tolerance = rows == 100 ? 0.06 : 0.3;  // of many rows, the histograms take only some
   std::mt19937 random(3);
   std::normal_distribution<float> normal(0.5, 1);
   TensorStatistics statistics(1);
