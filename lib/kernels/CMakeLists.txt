@@ -11,6 +11,8 @@ set(freestanding
     -std=c++20 -O2 -ffreestanding -nostdlibinc -fPIE -fvisibility=hidden -fno-exceptions -fno-rtti -fno-stack-protector
     -fno-unwind-tables -fno-asynchronous-unwind-tables -fno-math-errno -ffp-contract=off -fsigned-char
     -ffunction-sections -fdata-sections -Wall -Wextra -Wshadow -Wno-missing-field-initializers -I${PROJECT_SOURCE_DIR})
+# The sources say where vectors and unrolling pay. Elsewhere they would only make every bundle larger.
+list(APPEND freestanding -fno-vectorize -fno-slp-vectorize -fno-unroll-loops)
 if(CMAKE_COMPILE_WARNING_AS_ERROR)
   list(APPEND freestanding -Werror)
 endif()

@@ -232,7 +232,9 @@ inline constexpr int reduction_lanes = 16;
 // Joins the partial results by halves, in place.
 template <class Lanes, class Join>
 NOPAL_INLINE float join_lanes(Lanes& lanes, Join join) {
+#pragma GCC unroll 4
   for (int half = reduction_lanes / 2; half > 0; half /= 2) {
+#pragma GCC unroll 8
     for (int i = 0; i < half; ++i) lanes[i] = join(lanes[i], lanes[i + half]);
   }
   return lanes[0];

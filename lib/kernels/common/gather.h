@@ -40,7 +40,8 @@ class Gather {
         count = 1;
       }
       done += count;
-      if ((x += count) < output.width) continue;
+      x += count;
+      if (x < output.width) continue;
       x = 0;
       y = y + 1 < output.height ? y + 1 : 0;
       image += y == 0 ? 1 : 0;
@@ -57,13 +58,11 @@ class Gather {
 
   NOPAL_INLINE static void copy_with_overrun(Term* terms, const Input* inputs, int64_t count) {
     int64_t i = 0;
-#pragma clang loop unroll(disable)
     do Products::store_terms(terms + i, load<Codes>(inputs + i));
     while ((i += inputs_in_vector) < count);
   }
 
   static void copy_exactly(Term* terms, const Input* inputs, int64_t count) {
-#pragma clang loop unroll(disable)
     for (int64_t i = 0; i < count; i += inputs_in_vector) {
       const int64_t bytes = smaller(count - i, inputs_in_vector) * sizeof(Input);
       Products::store_terms(terms + i, inputs != nullptr ? load_first<Codes>(inputs + i, bytes) : Codes{});
@@ -78,7 +77,6 @@ class Gather {
     const int64_t window_step = input_.offset(0, 0, across_.stride);
     const auto copy_rows = [&](auto copy_row) __attribute__((always_inline)) {
       for (int64_t window = 0; window < count; ++window) {
-#pragma clang loop unroll(disable)
         for (int64_t row = 0; row < rows; ++row)
           copy_row(terms + window * terms_pitch + row * runs * run, corner + window * window_step + row * row_step);
       }

@@ -22,7 +22,6 @@ class Registers {
     const auto* terms = static_cast<const Products::Term*>(tile_.terms) + row_ * tile_.terms_pitch;
     const uint8_t* panels = tile_.weights + column_ / panel_columns * tile_.panel_bytes + column_ % panel_columns * 4;
     const int64_t pitch = tile_.terms_pitch, panel_bytes = tile_.panel_bytes, prefetch_step = tile_.prefetch_step;
-#pragma clang loop unroll(disable)
     for (int64_t step = 0, steps = tile_.steps; step < steps; ++step, panels += step_bytes) {
       typename Products::Weights weights[Vectors];
       NOPAL_UNROLL

@@ -62,8 +62,10 @@ struct RowReduction {
   template <class Next, class Join>
   NOPAL_INLINE static float over(int64_t length, float neutral, Next next, Join join) {
     Floats partial[vectors];
+    NOPAL_UNROLL
     for (Floats& vector : partial) vector = splat(neutral);
     Integers numbers;
+    NOPAL_UNROLL
     for (int lane = 0; lane < lanes; ++lane) numbers[lane] = lane;
     for (int64_t first = 0; first < length;) {
       NOPAL_UNROLL

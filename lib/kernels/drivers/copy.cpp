@@ -76,6 +76,7 @@ class Copy {
       // Colour planes to pixels, which the compiler turns into shuffles.
 #pragma clang loop vectorize(assume_safety) interleave(disable)
       for (int64_t row = 0; row < rows.size; ++row) {
+        NOPAL_UNROLL
         for (int64_t column = 0; column < 3; ++column) to[row * 3 + column] = from[column * columns.from + row];
       }
     } else {
@@ -90,7 +91,7 @@ class Copy {
     for (int64_t first = 0; first < columns.size; first += width) {
       const int64_t end = smaller(first + width, columns.size);
       for (int64_t row = 0; row < rows.size; ++row) {
-#pragma clang loop vectorize(disable) unroll_count(4)
+#pragma clang loop unroll_count(4)
         for (int64_t i = first; i < end; ++i)
           to[row * rows.to + i * columns.to] = from[row * rows.from + i * columns.from];
       }

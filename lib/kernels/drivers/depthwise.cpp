@@ -100,6 +100,7 @@ class Band {
 
   void write_padding(int64_t slot, Range pixels) const {
     const Input* rows[depth];
+    NOPAL_UNROLL
     for (const Input*& row : rows) row = part<Input>(plan_.padding_offset);
     write_terms(terms_at(slot, pixels.first), rows, pixels.count * channels_.count);
   }
@@ -118,6 +119,7 @@ class Band {
 
     const Input* rows[depth];
     int64_t pitches[depth];
+    NOPAL_UNROLL
     for (int64_t i = 0; i < depth; ++i) {
       const int64_t y = first_row + i * down.dilation;
       const bool is_inside = plan_.input.has_row(y) && inside_.count > 0;
@@ -130,6 +132,7 @@ class Band {
     } else {
       for (int64_t x = 0; x < inside_.count; ++x) {
         if (x > 0) {
+          NOPAL_UNROLL
           for (int i = 0; i < depth; ++i) rows[i] += pitches[i];
         }
         write_terms(terms_at(slot, inside_.first + x), rows, channels_.count);
@@ -143,8 +146,10 @@ class Band {
     constexpr int64_t inputs_in_vector = vector_bytes / sizeof(Input);
     const auto write_vector = [&](int64_t first, int64_t bytes) __attribute__((always_inline)) {
       Codes vectors[depth];
+      NOPAL_UNROLL
       for (int i = 0; i < depth; ++i) vectors[i] = load_first<Codes>(rows[i] + first, bytes);
       if constexpr (depth > 1) interleave(vectors);
+      NOPAL_UNROLL
       for (int64_t i = 0; i < depth; ++i)
         Products::store_terms(terms + first * depth + i * inputs_in_vector, vectors[i]);
     };

@@ -20,7 +20,6 @@ struct Taps {
   template <class V, class Join>
   NOPAL_INLINE V join(V total, Join join_one) const {
     for (int64_t y = 0; y < rows; ++y) {
-#pragma clang loop unroll(disable)
       for (int64_t x = 0; x < columns; ++x) total = join_one(total, first + y * row_step + x * column_step);
     }
     return total;

@@ -31,12 +31,14 @@ template <int Vectors, class Join, class T>
 NOPAL_INLINE void reduce_columns(const T* input, int64_t step, int64_t length, float divisor, float* output,
                                  int64_t columns) {
   Floats totals[Vectors];
+  NOPAL_UNROLL
   for (Floats& total : totals) total = splat(Join::neutral);
   for (int64_t i = 0; i < length; ++i) {
     NOPAL_UNROLL
     for (int64_t v = 0; v < Vectors; ++v)
       totals[v] = Join()(totals[v], load_numbers(input + i * step + v * lanes, Vectors > 1 ? lanes : columns));
   }
+  NOPAL_UNROLL
   for (Floats& total : totals) total /= divisor;
   store_numbers(output, totals, columns);
 }
