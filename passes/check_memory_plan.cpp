@@ -198,6 +198,21 @@ void check_place(const Value& value, int64_t arena_bytes) {
     throw bad_plan(value, "lies outside the arena");
 }
 
+// `dying` lists the inputs that this node is the last to read.
+void check_step(const Node& node, const std::vector<const Value*>& dying, LiveTensors& live) {
+  for (const Value* input : dying) {
+    if (is_replaced_in_step(node, *input)) live.remove(*input);
+  }
+  for (const Value* output : node.outputs()) {
+    for (const Region& write : writes_of(node, *output)) live.expect_untouched(write, *output);
+    live.add(*output);
+  }
+  for (const Value* input : dying) live.remove(*input);
+  for (const Value* output : node.outputs()) {
+    if (output->uses().empty()) live.remove(*output);
+  }
+}
+
 }  // namespace
 
 void check_memory_plan(const Graph& graph, int64_t arena_bytes) {
@@ -218,17 +233,7 @@ void check_memory_plan(const Graph& graph, int64_t arena_bytes) {
     for (const Value* input : node.inputs()) {
       if (!input->is_constant() && ++reads_done[input] == input->uses().size()) dying.push_back(input);
     }
-    for (const Value* input : dying) {
-      if (is_replaced_in_step(node, *input)) live.remove(*input);
-    }
-    for (const Value* output : node.outputs()) {
-      for (const Region& write : writes_of(node, *output)) live.expect_untouched(write, *output);
-      live.add(*output);
-    }
-    for (const Value* input : dying) live.remove(*input);
-    for (const Value* output : node.outputs()) {
-      if (output->uses().empty()) live.remove(*output);
-    }
+    check_step(node, dying, live);
   }
 }
 

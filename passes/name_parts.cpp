@@ -1,5 +1,6 @@
 // The importer names every value of an operator's lowering after the operator's output. This pass renames those that
 // don't hold that tensor, so that none of them is left with its name when the tensor itself is fused away.
+#include <ranges>
 #include <unordered_set>
 
 #include "passes/graph_passes.h"
@@ -13,10 +14,10 @@ bool only_rearranges(const Node& node) { return node.is<schema::Transpose>() || 
 
 void name_parts(Graph& graph, PassLog& /*log*/) {
   std::unordered_set<const Value*> parts;
-  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    if (only_rearranges(*node) && !parts.contains(&node->output())) continue;
-    for (const Value* input : node->inputs()) {
-      if (input->name == node->output().name) parts.insert(input);
+  for (const Node& node : std::views::reverse(graph.nodes())) {
+    if (only_rearranges(node) && !parts.contains(&node.output())) continue;
+    for (const Value* input : node.inputs()) {
+      if (input->name == node.output().name) parts.insert(input);
     }
   }
   for (const Node& node : graph.nodes()) {

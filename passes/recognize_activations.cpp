@@ -5,6 +5,7 @@
 #include <limits>
 #include <numbers>
 #include <optional>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -58,8 +59,8 @@ std::optional<Gate> trace_gate(const Value& y, const Value& x) {
     chain.push_back(node);
   }
   Gate gate;
-  for (auto node = chain.rbegin(); node != chain.rend(); ++node) {
-    for (const Stage& stage : (*node)->stages()) {
+  for (const Node* node : std::views::reverse(chain)) {
+    for (const Stage& stage : node->stages()) {
       if (!extend(gate, stage)) return {};
     }
   }

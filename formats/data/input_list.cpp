@@ -51,7 +51,7 @@ struct ListParser {
     for (size_t first = 0; first < words.size(); ++first) {
       for (size_t last = first; !ways[first].empty() && last < std::min(words.size(), first + most_words_a_name);
            ++last) {
-        const auto file = find({words[first].data(), words[last].data() + words[last].size()});
+        const auto file = find({words[first].begin(), words[last].end()});
         if (!file) continue;
         for (ListedSample way : ways[first]) {
           way.push_back(*file);

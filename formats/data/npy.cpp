@@ -57,7 +57,7 @@ void parse_descr(std::string_view value, NpyHeader& header) {
     throw Error("the array holds pickled Python objects")
         .advise("save arrays of numbers; samples of different shapes go in a file each, and named inputs in a .npz");
   }
-  const auto type = std::ranges::find(npy_types, code, &NpyType::first);
+  const auto* type = std::ranges::find(npy_types, code, &NpyType::first);
   if (type == npy_types.end()) {
     throw Error("the array's type, '{}', is not a real number or a boolean", code)
         .advise("save it as float32, or as integers, with astype()");
@@ -167,7 +167,7 @@ Array parse_npy_row(const Bytes& file, int64_t index) {
 
 std::string to_npy(const Array& array) {
   constexpr size_t alignment = 64, preamble = 10;
-  const auto type = std::ranges::find(npy_types, array.element, &NpyType::second);
+  const auto* type = std::ranges::find(npy_types, array.element, &NpyType::second);
   if (type == npy_types.end()) throw Error("NumPy has no type for {}", name_of(array.element));
   std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{}), }}", type->first,
                                    fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "");

@@ -91,7 +91,7 @@ struct JsonFields {
     if (!has(key)) return {absent, absent, absent};
     const Json& value = object[key];  // a number iterates as a list of one
     if (value.is_object() || (value.size() != 1 && value.size() != 3) ||
-        !std::all_of(value.begin(), value.end(), [](const Json& entry) { return entry.is_number(); })) {
+        !std::ranges::all_of(value, &Json::is_number)) {
       throw wrong(key, "a number, or a list of three");
     }
     return {value.front().get<double>(), (value.size() == 3 ? value[1] : value.front()).get<double>(),

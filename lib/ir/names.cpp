@@ -15,7 +15,7 @@ bool is_symbol_character(char c) { return is_digit(c) || (c >= 'a' && c <= 'z') 
 bool is_value_character(char c) { return is_symbol_character(c) || c == '.' || c == '/'; }
 
 std::string quote_name(std::string_view name, bool (*is_plain)(char)) {
-  if (!name.empty() && std::ranges::all_of(name, is_plain) && !(is_plain == is_symbol_character && is_digit(name[0]))) {
+  if (!name.empty() && std::ranges::all_of(name, is_plain) && (is_plain != is_symbol_character || !is_digit(name[0]))) {
     return std::string(name);
   }
   std::string quoted = "\"";

@@ -11,7 +11,7 @@
 
 namespace nopal {
 namespace embedded {
-std::string_view primitives_schema();
+std::string_view primitives_schema();  // NOLINT(misc-use-internal-linkage): nopal_embed() defines it
 }
 
 namespace {

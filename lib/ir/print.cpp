@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <ranges>
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
@@ -50,8 +51,8 @@ class Printer {
   std::string print(const Graph& graph) {
     // Inputs, then results from the last, have first call on a shared name: the last is the ONNX tensor itself.
     for (const Value* input : graph.inputs()) claim_plain_name(*input);
-    for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-      for (const Value* output : node->outputs()) claim_plain_name(*output);
+    for (const Node& node : std::views::reverse(graph.nodes())) {
+      for (const Value* output : node.outputs()) claim_plain_name(*output);
     }
     for (const Value* input : graph.inputs()) declare_line(fmt::format("input {}", typed(*input)));
     for (const Node& node : graph.nodes()) print_node(node);
@@ -93,9 +94,9 @@ class Printer {
   std::string typed(const Value& value) {
     for (const Dim dim : value.shape()) declare_symbols(dim);
     std::string text = name_of(value);
-    if (!options_.nodes_only || value.type.quantization)
-      text += ": " + type_text(value.type, options_.most_values);
-    else if (const Node* node = value.producer(); node != nullptr && node->computation().stored_as != ElementType::f32)
+    const bool is_stored_as_codes =
+        value.producer() != nullptr && value.producer()->computation().stored_as != ElementType::f32;
+    if (!options_.nodes_only || value.type.quantization || is_stored_as_codes)
       text += ": " + type_text(value.type, options_.most_values);
     if (value.placement) text += fmt::format(" at({}, {})", value.placement->offset, value.placement->pitch);
     return text;

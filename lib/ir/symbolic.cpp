@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -49,7 +50,7 @@ bool BySpelling::operator()(const Expression* a, const Expression* b) const { re
 
 const Expression& expression_of(Dim dim) { return *static_cast<const Expression*>(dim.expression()); }
 
-Dim intern(Expression expression) {
+Dim intern(const Expression& expression) {
   constexpr size_t longest_spelling = 1 << 14;
   if (expression.lower == expression.upper) return expression.lower;
   if (expression.spelling.size() > longest_spelling) {
@@ -58,8 +59,7 @@ Dim intern(Expression expression) {
   static std::mutex mutex;
   static std::map<std::string, Expression> expressions;
   const std::scoped_lock lock(mutex);
-  const std::string key = expression.spelling;
-  return Dim(expressions.try_emplace(key, std::move(expression)).first->second);
+  return Dim(expressions.try_emplace(expression.spelling, expression).first->second);
 }
 
 void add_term(Polynomial& sum, const Monomial& monomial, int64_t coefficient) {
@@ -88,8 +88,7 @@ Bounds bounds_of(DimOp op, Bounds a, Bounds b) {
 
 std::string write(const Polynomial& polynomial, std::string Expression::* field) {
   std::string text;
-  for (auto term = polynomial.rbegin(); term != polynomial.rend(); ++term) {
-    const auto& [monomial, coefficient] = *term;
+  for (const auto& [monomial, coefficient] : std::views::reverse(polynomial)) {
     std::vector<std::string> factors;
     const std::string magnitude = std::to_string(coefficient).substr(coefficient < 0 ? 1 : 0);
     if (magnitude != "1" || monomial.empty()) factors.push_back(magnitude);
@@ -125,7 +124,7 @@ Dim from_polynomial(Polynomial polynomial) {
   expression.text = write(polynomial, &Expression::text);
   expression.spelling = write(polynomial, &Expression::spelling);
   expression.form = std::move(polynomial);
-  return intern(std::move(expression));
+  return intern(expression);
 }
 
 std::string write(const DimOperation& operation, std::string Expression::* field) {
@@ -149,7 +148,7 @@ Dim atom(DimOp op, Dim a, Dim b) {
   expression.text = write(operation, &Expression::text);
   expression.spelling = write(operation, &Expression::spelling);
   expression.form = operation;
-  return intern(std::move(expression));
+  return intern(expression);
 }
 
 Dim sum_of(Dim a, Dim b) {
@@ -174,8 +173,8 @@ Dim product_of(Dim a, Dim b) {
 std::optional<Dim> exact_quotient(Dim dividend, Dim divisor) {
   const auto leading = [](Dim dim) {
     const Polynomial polynomial = polynomial_of(dim);
-    return *std::max_element(polynomial.rbegin(), polynomial.rend(),
-                             [](const auto& a, const auto& b) { return a.first.size() < b.first.size(); });
+    return std::pair(*std::ranges::max_element(std::views::reverse(polynomial), {},
+                                               [](const auto& term) { return term.first.size(); }));
   };
   const auto [factors, coefficient] = leading(divisor);
   constexpr int most_terms = 64;
@@ -248,7 +247,7 @@ Dim symbolic(const Symbol& symbol) {
   expression.form = symbol;
   expression.text = quote_name(symbol.name, is_symbol_character);
   expression.spelling = fmt::format("{}[{}..{}]", expression.text, symbol.lower, symbol.upper);
-  return intern(std::move(expression));
+  return intern(expression);
 }
 
 std::variant<int64_t, Symbol, DimOperation> decompose(Dim dim) {

@@ -85,11 +85,9 @@ class Shape {
   // The product of the sizes of axes [first, last).
   Dim count(int first, int last) const;
   Dim count() const { return count(0, rank_); }
-  bool is_constant() const {
-    return std::all_of(begin(), end(), [](Dim dim) { return dim.is_constant(); });
-  }
+  bool is_constant() const { return std::ranges::all_of(*this, &Dim::is_constant); }
 
-  friend bool operator==(const Shape& a, const Shape& b) { return std::equal(a.begin(), a.end(), b.begin(), b.end()); }
+  friend bool operator==(const Shape& a, const Shape& b) { return std::ranges::equal(a, b); }
 
  private:
   std::array<Dim, max_rank> dims_;

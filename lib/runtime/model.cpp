@@ -134,6 +134,7 @@ Text Model::step_text(uint32_t step) const {
 
 const schema::Binding* binding_of(const schema::Plan& plan, uint32_t step) {
   const auto& bindings = *plan.bindings();
+  // NOLINTNEXTLINE(modernize-use-ranges): a FlatBuffers vector is not a range
   const auto found = std::partition_point(bindings.begin(), bindings.end(), [step](const schema::Binding* binding) {
     return binding->first_step() + binding->step_count() <= step;
   });

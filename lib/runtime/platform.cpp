@@ -94,7 +94,7 @@ Status Pages::copy(std::span<const std::byte> bytes) {
   return NOPAL_OK;
 }
 
-Status Pages::make_executable() {
+Status Pages::make_executable() const {
   if (mprotect(data(), size(), PROT_READ | PROT_EXEC) != 0) {
     return fail(NOPAL_OUT_OF_RESOURCES, "the system refuses to make memory executable: %s", std::strerror(errno));
   }

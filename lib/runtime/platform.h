@@ -23,7 +23,7 @@ class Pages {
   [[nodiscard]] Status map_file(const char* path);  // read-only
   [[nodiscard]] Status allocate(uint64_t bytes);    // zeroed
   [[nodiscard]] Status copy(std::span<const std::byte> bytes);
-  [[nodiscard]] Status make_executable();  // and no longer writable
+  [[nodiscard]] Status make_executable() const;  // and no longer writable
 
   std::byte* data() const { return used_.data(); }
   size_t size() const { return used_.size(); }

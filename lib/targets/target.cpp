@@ -10,7 +10,7 @@
 
 namespace nopal {
 namespace embedded {
-std::string_view target_descriptions();
+std::string_view target_descriptions();  // NOLINT(misc-use-internal-linkage): nopal_embed() defines it
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, name, description, architecture, features, l1_bytes, l2_bytes)

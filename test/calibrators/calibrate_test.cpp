@@ -31,7 +31,7 @@ float unequal_channels(std::mt19937& random, int64_t channel) {
 }
 
 TEST_CASE("MSE ranges beat min-max where the widest channel matters least") {
-  constexpr const char* layer = R"(
+  static constexpr const char* layer = R"(
       input %x: f32[256, 4]
       const %w: f32[1, 4] = [0.01, 1, -1, 1]
       %y = matmul %x, %w

@@ -40,7 +40,7 @@ ResizeMode read_resize_mode(Lowering& n) {
 
 Dim scaled_size(Dim size, float scale) {
   constexpr int64_t denominator = 256;
-  if (!(scale > 0 && scale <= 1e6F)) throw Error("its scale {} is out of range", scale);
+  if (std::isnan(scale) || scale <= 0 || scale > 1e6F) throw Error("its scale {} is out of range", scale);
   const float numerator = scale * denominator;
   if (!size.is_constant() && numerator == std::floor(numerator))
     return size * static_cast<int64_t>(numerator) / denominator;

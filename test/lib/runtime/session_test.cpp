@@ -125,7 +125,7 @@ TEST_CASE("The first plan that can run is chosen, or the reasons are given") {
   CHECK(second.plan() == "b");
   CHECK(second.fallback_reason().empty());
 
-  const auto reason = [&](BundleContents contents, const runtime::LoadOptions& options) {
+  const auto reason = [&](const BundleContents& contents, const runtime::LoadOptions& options) {
     const Bundle bundle = load(graph, contents, options);
     CHECK(bundle.plan() == "reference");
     return std::string(bundle.fallback_reason());
