@@ -87,7 +87,8 @@ def compare_converters(subject: Subject, work: Path, tenfold: bool) -> None:
 
     first_input = figures_from(BIN / "nopal", "inspect", work / "int8.nopal", "--json")["inputs"][0]
     peer("prepare", work / "once", json.dumps([first_input["name"], first_input["shape"]]), work)
-    print_conversion(count, ours, peer("quantize", subject.model, work, work / "int8.onnx"))
+    peer("embed_weights", subject.model, work / "whole.onnx")
+    print_conversion(count, ours, peer("quantize", work / "whole.onnx", work, work / "int8.onnx"))
     if tenfold:
         count = link_samples(subject.data, work / "tenfold", copies=10)
         print_conversion(count, convert(subject, work / "tenfold.nopal", *int8, work / "tenfold"))

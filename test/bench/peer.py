@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 from numpy.typing import NDArray
 from onnxruntime import quantization
@@ -57,6 +58,12 @@ def prepare(pictures: str, first_input: str, samples: str) -> Figures:
         np.save(folder / f"input{index}.npy", value)
         words.append(f"{name}:={folder}/input{index}.npy")
     (folder / "list.txt").write_text(" ".join(words) + "\n")
+    return {}
+
+
+def embed_weights(model: str, output: str) -> Figures:
+    """The quantizer loses track of external weights, so they are moved into the file, ahead of the timing."""
+    onnx.save(onnx.load(model), output)
     return {}
 
 
@@ -112,5 +119,5 @@ def bench(model: str, samples: str, threads: str, seconds: str) -> Figures:
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    steps: dict[str, Callable[..., Figures]] = {"prepare": prepare, "quantize": quantize, "bench": bench}
+    steps: dict[str, Callable[..., Figures]] = {step.__name__: step for step in (prepare, embed_weights, quantize, bench)}
     print(json.dumps(steps[sys.argv[1]](*sys.argv[2:])))
