@@ -8,7 +8,7 @@ namespace nopal {
 void Tail::extend_to(float magnitude) {
   if (magnitude <= extreme_) return;
   const int slide = std::min(bin_of(magnitude) - bin_of(extreme_), bins);
-  std::shift_right(counts_.begin(), counts_.end(), slide);
+  std::ranges::rotate(counts_, counts_.end() - slide);
   std::fill_n(counts_.begin(), slide, 0);
   extreme_ = magnitude;
 }

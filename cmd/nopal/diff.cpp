@@ -4,6 +4,7 @@
 #include <oneapi/tbb/global_control.h>
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -35,7 +36,7 @@ struct DiffFlags {
 };
 
 void check_diff_flags(const DiffFlags& flags) {
-  if (flags.max_drop && !(*flags.max_drop >= 0 && *flags.max_drop <= 100)) {
+  if (flags.max_drop && (std::isnan(*flags.max_drop) || *flags.max_drop < 0 || *flags.max_drop > 100)) {
     throw Error("--max-drop is {}", *flags.max_drop).advise("give percentage points from 0 to 100, such as 0.5");
   }
   if (flags.json.empty() || flags.prints_json()) return;

@@ -43,6 +43,10 @@ struct Integers {
   bool signs_differ() const { return is_negative(a) != is_negative(b); }
   bool less() const { return signs_differ() ? is_negative(a) : a < b; }
   uint64_t remainder() const { return is_negative(a) ? -(size(a) % size(b)) : a % size(b); }
+  uint64_t shifted_right() const {
+    const uint64_t sign = is_negative(a) ? ~uint64_t{0} : 0;
+    return b < 64 ? ((a ^ sign) >> b) ^ sign : sign;
+  }
 
   uint64_t result(Operation operation) const {
     switch (operation) {
@@ -63,10 +67,7 @@ struct Integers {
       case Operation::bit_or: return a | b;
       case Operation::bit_xor: return a ^ b;
       case Operation::shift_left: return b < 64 ? a << b : 0;
-      case Operation::shift_right: {
-        const uint64_t sign = is_negative(a) ? ~uint64_t{0} : 0;
-        return b < 64 ? ((a ^ sign) >> b) ^ sign : sign;
-      }
+      case Operation::shift_right: return shifted_right();
     }
     return 0;
   }
