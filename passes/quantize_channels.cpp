@@ -54,9 +54,10 @@ size_t moved_input_count(const Node& node) { return node.is<schema::Concat>() ? 
 
 bool can_move_codes(const Node& node, ScaleAxis output_axis) {
   const auto moved = std::span(node.inputs()).first(std::min(moved_input_count(node), node.inputs().size()));
-  if (std::ranges::any_of(moved, [](const Value* x) { return x->is_constant() || x->shape().count() == 0; })) {
-    return false;
-  }
+  const auto can_be_codes = [](const Value* x) {
+    return x->type.element == ElementType::f32 && !x->is_constant() && x->shape().count() != 0;
+  };
+  if (!std::ranges::all_of(moved, can_be_codes)) return false;
   switch (node.op().primitive()) {
     case schema::Primitive::Reshape:
     case schema::Primitive::Transpose:

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "lib/ir/text.h"
 #include "test/calibrators/trial.h"
 #include "test/support/catch.h"
 
@@ -152,6 +153,21 @@ TEST_CASE("an average is taken of codes only where that is exact") {
   )",
                                                         counts_padding));
   CHECK_THAT(trial.outline(), ContainsSubstring(counts_padding ? " a: f32 conv" : " a: u8 conv"));
+}
+
+TEST_CASE("the model's own integers are not taken for codes") {
+  const Graph graph = parse_graph(R"(
+    input %levels: u8[1, 6, 6, 3]
+    const %black: u8[]
+    const %w: f32[8, 3, 3, 3]
+    %padded = pad %levels, %black [0, 1, 1, 0, 0, 1, 1, 0]
+    %x = div %padded, 255
+    %y = conv %x, %w
+    output %y
+  )");
+  const QuantizationScope scope = find_quantization_scope(graph);
+  REQUIRE(scope.coded.size() == 1);
+  CHECK(scope.coded[0]->name == "x");
 }
 
 TEST_CASE("stages that no longer fit in a node go to another") {
