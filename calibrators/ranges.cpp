@@ -50,8 +50,11 @@ Range hull(std::span<const Range> ranges) {
 Range clamp_bounds(const Value& value) {
   if (value.producer() == nullptr || value.producer()->stages().empty()) return {unbounded, unbounded};
   const auto& [function, operands] = value.producer()->stages().back();
-  return {function == Function::max || function == Function::clamp ? reach_of(*operands.front(), -1) : unbounded,
-          function == Function::min || function == Function::clamp ? reach_of(*operands.back(), 1) : unbounded};
+  const bool has_floor = function == Function::max || function == Function::clamp;
+  const bool has_ceiling = function == Function::min || function == Function::clamp;
+  // A ceiling that is below the floor wins.
+  return {has_floor ? std::max(reach_of(*operands.front(), -1), reach_of(*operands.back(), -1)) : unbounded,
+          has_ceiling ? reach_of(*operands.back(), 1) : unbounded};
 }
 
 Quantization quantization_for(std::span<const Range> ranges, int axis) {

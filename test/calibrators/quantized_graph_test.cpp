@@ -141,6 +141,16 @@ TEST_CASE("where channels don't survive, there is one scale") {
   CHECK_THAT(trial.outline(), ContainsSubstring("joined: f32 concat"));
 }
 
+TEST_CASE("a clamp whose ceiling is below its floor gives the ceiling") {
+  quantized(R"(
+    input %x: f32[1, 6, 6, 8]
+    const %w: f32[8, 1, 1, 8]
+    %a = conv %x, %w | clamp 1, -1
+    %y = conv %a, %w
+    output %y
+  )");
+}
+
 TEST_CASE("an average is taken of codes only where that is exact") {
   const bool counts_padding = GENERATE(false, true);
   const QuantizationTrial trial = quantized(fmt::format(R"(
