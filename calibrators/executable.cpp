@@ -33,11 +33,6 @@ std::vector<TargetPlan> plan_for(const Graph& graph, std::vector<Target> targets
   return plans;
 }
 
-Bundle compile_in_memory(const Graph& graph, const Target& target) {
-  PassLog unread;
-  return {write_bundle(graph, {.plans = plan_for(graph, {target}, unread)}), "the compiled model"};
-}
-
 // The upper bounds, which a model must accept. A batch only repeats the work, so one sample is enough.
 std::map<std::string, int64_t> validation_sizes(const Graph& graph) {
   std::map<std::string, int64_t> sizes;
@@ -127,6 +122,11 @@ PlanSummary summarize(const TargetPlan& plan) {
 }
 
 }  // namespace
+
+Bundle compile_in_memory(const Graph& graph, const Target& target) {
+  PassLog unread;
+  return {write_bundle(graph, {.plans = plan_for(graph, {target}, unread)}), "the compiled model"};
+}
 
 Executable::Executable(const Graph& graph, const Target& target)
     : bundle_(compile_in_memory(graph, target)), values_(numbered_activations(graph)) {}

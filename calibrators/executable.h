@@ -17,6 +17,9 @@
 
 namespace nopal {
 
+// With no validation data.
+Bundle compile_in_memory(const Graph& graph, const Target& target);
+
 // Sees each input and then each node's outputs, as they are produced, on the thread that called run() and with
 // subnormals flushed to zero. The tensor is valid during the call, and its rows may be further apart than their length
 // (Tensor::pitch). It may throw.

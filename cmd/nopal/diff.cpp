@@ -147,7 +147,9 @@ int diff(const DiffFlags& flags) {
   const Bundle bundle = open_bundle(flags);
   if (!bundle.fallback_reason().empty()) {
     add_warning(report,
-                fmt::format("{} runs on the slow reference kernels here: {}", flags.bundle, bundle.fallback_reason()));
+                fmt::format("{} runs on the slow reference kernels here: {}; add host to convert's --target to get "
+                            "the same figures hundreds of times sooner",
+                            flags.bundle, bundle.fallback_reason()));
   }
   const Graph model = import_float_model(bundle, report);
   const std::optional<ClassScores> scores = find_class_scores(model);

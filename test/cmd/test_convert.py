@@ -66,6 +66,14 @@ def test_one_bundle_serves_every_batch_size_within_its_bounds(case_named, name, 
         assert logits.tobytes() == infer(bundle, case.samples, tmp_path)[1].tobytes()
 
 
+def test_a_bundle_for_another_cpu_reports_the_same_agreement(resnet, tmp_path):
+    def agreement(target):
+        done = convert(resnet.model, tmp_path / "b.nopal", "--quant", "int8", "--target", target, *resnet.calibration)
+        return done.stdout[done.stdout.index("vs float") :]
+
+    assert agreement("armv8.2-a-dotprod") == agreement("x86-64-v3")
+
+
 def test_an_unknown_batch_defaults_to_one_and_says_so(resnet, tmp_path):
     model, bundle = tmp_path / "model.onnx", tmp_path / "model.nopal"
     onnx.save(networks.build("residual", batch="how_many"), model)
