@@ -1,22 +1,18 @@
 // `nopal-run`: runs, validates and times a bundle, through the runtime's C API alone.
 #include <fmt/core.h>
 
-#include <cstdio>
-#include <exception>
-#include <new>
-#include <string_view>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "cmd/nopal-run/flags.h"
 #include "cmd/nopal-run/outcome.h"
 #include "cmd/nopal-run/results.h"
 #include "formats/data/input_list.h"
-#include "lib/support/error.h"
-#include "lib/support/printable.h"
+#include "lib/support/console.h"
 
 namespace nopal {
 namespace {
-
-constexpr int exit_done = 0, exit_check_failed = 1, exit_bad_input = 2;
 
 struct Samples {
   std::string list;
@@ -55,7 +51,7 @@ int run(const RunFlags& flags) {
   Runner runner(flags.model, options, flags.threads);
   Outcome outcome{.threads = flags.threads, .load_ms = loading.milliseconds(), .validated = flags.validate};
   if (const char* reason = runner.info().fallback_reason) {
-    fmt::print(stderr, "warning: running on the slow reference kernels: {}\n", printable(reason));
+    warn(fmt::format("running on the slow reference kernels: {}", reason));
   }
 
   Samples samples{.list = flags.input_list, .inputs = runner.input_specs()};
@@ -73,28 +69,15 @@ int run(const RunFlags& flags) {
   }
 
   fmt::print("{}", flags.json ? to_json(outcome, runner) : to_text(outcome, runner));
-  if (std::fflush(stdout) != 0) throw Error("the results could not be written to standard output");
   return outcome.difference ? exit_check_failed : exit_done;
-}
-
-int fail(std::string_view message, std::string_view advice = {}) {
-  fmt::print(stderr, "error: {}\n", printable(message));
-  if (!advice.empty()) fmt::print(stderr, "  {}\n", printable(advice));
-  return exit_bad_input;
 }
 
 }  // namespace
 }  // namespace nopal
 
-int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if standard error is unwritable
-  try {
+int main(int argc, char** argv) {
+  return nopal::run_program([&] {
     const std::optional<nopal::RunFlags> flags = nopal::parse_run_flags(argc, argv);
     return flags ? nopal::run(*flags) : nopal::exit_done;
-  } catch (const nopal::Error& error) {
-    return nopal::fail(error.what(), error.advice());
-  } catch (const std::bad_alloc&) {
-    return nopal::fail("out of memory", "convert the model for smaller sizes");
-  } catch (const std::exception& error) {
-    return nopal::fail(error.what());
-  }
+  });
 }

@@ -1,27 +1,14 @@
-// `nopal`: picks the subcommand, and turns every failure into a message and an exit status.
-#include <fmt/core.h>
-
-#include <cstdio>
-#include <exception>
-#include <new>
-#include <sstream>
+// `nopal`: picks the subcommand, and explains a command line that can't be parsed.
+#include <algorithm>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "cmd/nopal/commands.h"
 #include "lib/support/error.h"
-#include "lib/support/printable.h"
 #include "lib/support/suggest.h"
 
 namespace nopal {
 namespace {
-
-int fail(const std::string& message, const std::string& advice = {}) {
-  std::istringstream lines("error: " + message + (advice.empty() ? "" : "\n  " + advice));
-  for (std::string line; std::getline(lines, line);) fmt::print(stderr, "{}\n", printable(line));
-  return exit_bad_input;
-}
 
 // A misspelt word explains a failure better than the required flag that then seems to be missing.
 Error usage_error(const CLI::App& app, const CLI::ParseError& error) {
@@ -61,25 +48,12 @@ int run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw usage_error(app, error);
   }
-  const int status = std::ranges::find(commands, app.get_subcommands().front(), &Command::flags)->run();
-  if (std::fflush(stdout) != 0) throw Error("the results could not be written to standard output");
-  return status;
+  return std::ranges::find(commands, app.get_subcommands().front(), &Command::flags)->run();
 }
 
 }  // namespace
-
-void warn(std::string_view message) { fmt::print(stderr, "warning: {}\n", printable(message)); }
-
 }  // namespace nopal
 
-int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if standard error is unwritable
-  try {
-    return nopal::run(argc, argv);
-  } catch (const nopal::Error& error) {
-    return nopal::fail(error.what(), error.advice());
-  } catch (const std::bad_alloc&) {
-    return nopal::fail("out of memory", "try smaller input sizes, or fewer --threads");
-  } catch (const std::exception& error) {
-    return nopal::fail(error.what());
-  }
+int main(int argc, char** argv) {
+  return nopal::run_program([&] { return nopal::run(argc, argv); });
 }
