@@ -8,19 +8,28 @@ namespace nopal::importer {
 namespace {
 
 Value& pool(Lowering& n, Value& input, schema::PoolKind kind, bool count_padding) {
-  Value* x = &n.channels_last(input);
+  Value& x = n.channels_last(input);
   n.required<Integers>("kernel_shape");
-  Window window = sliding_window(n, *x, window_list(n, "kernel_shape", x->rank() - 2, 1));
-  if (kind == schema::PoolKind::max) x = &take_varying_padding(n, *x, window, -std::numeric_limits<double>::infinity());
-  if (count_padding) x = &take_varying_padding(n, *x, window, 0);
-  return n.channels_first(n.add({schema::PoolT{.kind = kind,
-                                               .window = window.kernel,
-                                               .stride = unless_all(window.stride, 1),
-                                               .dilation = unless_all(window.dilation, 1),
-                                               .pads = pads_of(window),
-                                               .ceil = n.flag("ceil_mode") && window.auto_pad == "NOTSET",
-                                               .count_padding = count_padding},
-                                 {x}}));
+  const Window given = sliding_window(n, x, window_list(n, "kernel_shape", x.rank() - 2, 1));
+  const auto pooled = [&](Value& values, double fill) -> Value& {
+    Window window = given;
+    Value& padded = take_varying_padding(n, values, window, fill);
+    return n.add({schema::PoolT{.kind = kind,
+                                .window = window.kernel,
+                                .stride = unless_all(window.stride, 1),
+                                .dilation = unless_all(window.dilation, 1),
+                                .pads = pads_of(window),
+                                .ceil = n.flag("ceil_mode") && window.auto_pad == "NOTSET",
+                                .count_padding = count_padding},
+                  {&padded}});
+  };
+  if (kind == schema::PoolKind::max) return n.channels_first(pooled(x, -std::numeric_limits<double>::infinity()));
+  Value& mean = pooled(x, 0);
+  if (count_padding || given.has_fixed_padding()) return n.channels_first(mean);
+
+  // The zeros were counted, so this divides by the share of each window that they leave.
+  Value& ones = n.broadcast(n.number(1), joined<Dim>({{1}, sizes_of(x, 1, x.rank() - 1), {1}}));
+  return n.channels_first(n.apply(mean, Function::div, {pooled(ones, 0)}));
 }
 
 Value& lower_max_pool(Lowering& n) {

@@ -37,7 +37,7 @@ Window sliding_window(Lowering& n, const Value& x, const std::vector<int>& kerne
 }
 
 Value& take_varying_padding(Lowering& n, Value& x, Window& window, double fill) {
-  if (std::ranges::all_of(joined({window.before, window.after}), &Dim::is_constant)) return x;
+  if (window.has_fixed_padding()) return x;
   Value& padded = n.pad(x, joined<Dim>({{0}, window.before, {0}}), joined<Dim>({{0}, window.after, {0}}), fill);
   window.before = window.after = Sizes(window.rank());
   return padded;

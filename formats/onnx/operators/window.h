@@ -15,6 +15,7 @@ struct Window {
 
   int rank() const { return static_cast<int>(kernel.size()); }
   int64_t extent(int axis) const { return int64_t{kernel[axis] - 1} * dilation[axis] + 1; }
+  bool has_fixed_padding() const { return std::ranges::all_of(joined({before, after}), &Dim::is_constant); }
 
   void share_padding(int axis, Dim total) {
     before[axis] = auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
