@@ -60,7 +60,7 @@ class RangeSearch {
     const std::span folds(problem.statistics.folds);
     const bool has_two = folds[0].front().count > 0 && folds[1].front().count > 0;
     for (size_t i = 0; i < 2; ++i) {
-      trials_.push_back({has_two ? extremes(folds.subspan(1 - i, 1)) : extremes_, &folds[i]});
+      trials_.push_back({has_two ? with_both_ends(extremes(folds.subspan(1 - i, 1))) : extremes_, &folds[i]});
       count_ += static_cast<double>(folds[i].front().count);
     }
   }
@@ -83,6 +83,16 @@ class RangeSearch {
   }
 
  private:
+  // No clip changes an end that is zero, so the samples that do reach past it would have no say in the clip.
+  std::vector<Range> with_both_ends(std::vector<Range> ranges) const {
+    const Range widest = hull(ranges);
+    for (size_t c = 0; c < ranges.size(); ++c) {
+      if (widest.below == 0) ranges[c].below = extremes_[c].below;
+      if (widest.above == 0) ranges[c].above = extremes_[c].above;
+    }
+    return ranges;
+  }
+
   // The error is convex in the clip, so the search narrows it until that does harm. A tie goes to the clip nearest 1.
   double search_end(const std::vector<Trial>& trials, Range& clip, double Range::* end) const {
     double least = activation_error(trials, clip);

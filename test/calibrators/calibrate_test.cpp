@@ -57,6 +57,20 @@ TEST_CASE("MSE ranges beat min-max on heavy tails") {
   CHECK(mse.sqnr_db > min_max.sqnr_db + 0.5);
 }
 
+TEST_CASE("MSE ranges keep an end that only one sample reaches") {
+  Graph graph = parse_graph(dense_layer);
+  const Samples positive =
+      random_samples(graph, 8, [](std::mt19937& r, int64_t c) { return std::abs(gaussian(r, c)); });
+  Samples samples = positive;
+  samples.load = [&](size_t i) { return (i == 0 ? random_samples(graph, 1) : positive).load(i); };
+  const QuantizationScope scope = find_quantization_scope(graph);
+  const Calibration calibration = calibrate(graph, scope, samples, {.activations = ActivationScales::per_tensor});
+  PassLog log;
+  const Graph quantized = quantize(graph, scope, calibration.decisions, log);
+  const Quantization& codes = *quantized.nodes().front().output().type.quantization;
+  CHECK(codes.scales[0] * static_cast<float>(codes.zeros[0]) > 2.5);  // in standard deviations below zero
+}
+
 TEST_CASE("per-channel scales rescue channels of very different size") {
   const RangeMethod method = GENERATE(RangeMethod::mse, RangeMethod::min_max);
   const auto trial_with = [&](ActivationScales scales) {
