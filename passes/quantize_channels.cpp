@@ -44,6 +44,14 @@ bool pads_with_a_constant(const Node& node) { return node.op().get<schema::Pad>(
 // Zero is the one value that every range holds.
 bool is_constant_zero(const Value& value) { return value.is_constant() && value.constant().values<float>()[0] == 0; }
 
+// Before a max-pool, a fill such as -inf is there to be passed over, and would ruin the range of any codes.
+bool holds_a_fill(const Value& value) {
+  const Node* node = value.producer();
+  while (node != nullptr && (node->is<schema::Transpose>() || node->is<schema::Reshape>()))
+    node = node->input().producer();
+  return node != nullptr && node->is<schema::Pad>() && pads_with_a_constant(*node) && !is_constant_zero(node->input(1));
+}
+
 }  // namespace
 
 ScaleAxis scale_axis(const Value& value, int axis) {
@@ -62,7 +70,8 @@ bool can_move_codes(const Node& node, ScaleAxis output_axis) {
     case schema::Primitive::Reshape:
     case schema::Primitive::Transpose:
     case schema::Primitive::Slice: return true;
-    case schema::Primitive::Pool: return node.op().get<schema::Pool>().kind == schema::PoolKind::max;
+    case schema::Primitive::Pool:
+      return node.op().get<schema::Pool>().kind == schema::PoolKind::max && !holds_a_fill(node.input());
     case schema::Primitive::Concat:
       return output_axis == node.op().get<schema::Concat>().axis &&
              std::ranges::all_of(moved, [&](const Value* x) { return scale_axis(*x, *output_axis).has_value(); });

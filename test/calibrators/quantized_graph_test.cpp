@@ -151,6 +151,18 @@ TEST_CASE("a clamp whose ceiling is below its floor gives the ceiling") {
   )");
 }
 
+TEST_CASE("a fill that a max-pool passes over is not quantized") {
+  const QuantizationTrial trial = quantized(R"(
+    input %x: f32[1, 6, 6, 8]
+    const %w: f32[8, 1, 1, 8]
+    %padded = pad %x, -10000 [0, 0, 0, 0, 0, 1, 1, 0]
+    %pooled = pool %padded {kind: max, window: [3, 3], stride: [2, 2]}
+    %y = conv %pooled, %w
+    output %y
+  )");
+  CHECK_THAT(trial.outline(), ContainsSubstring("f32 pool"));
+}
+
 TEST_CASE("an average is taken of codes only where that is exact") {
   const bool counts_padding = GENERATE(false, true);
   const QuantizationTrial trial = quantized(fmt::format(R"(
