@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "lib/ir/interpret.h"
@@ -42,6 +43,7 @@ void verify_packing(const Value& value) {
 class Verifier {
  public:
   void check(const Graph& graph) {
+    unseen_uses_.reserve(4 * graph.nodes().size());
     for (const Value* input : graph.inputs()) define(*input);
     const Node* previous = nullptr;
     for (const Node& node : graph.nodes()) {
@@ -52,14 +54,14 @@ class Verifier {
       for (const Value* output : node.outputs()) define(*output);
     }
     for (const Output& output : graph.outputs()) use(*output.value);
-    for (const auto& [value, count] : use_counts_) {
-      if (count != value->uses().size()) throw Error("tensor '{}': its list of uses is wrong", value->name);
+    for (const auto& [value, count] : unseen_uses_) {
+      if (count != 0) throw Error("tensor '{}': its list of uses is wrong", value->name);
     }
   }
 
  private:
   void define(const Value& value) try {
-    use_counts_[&value] = 0;
+    unseen_uses_[&value] = std::ssize(value.uses());
     if (value.type.quantization) verify_quantization(value.type, *value.type.quantization);
     if (value.type.packing) verify_packing(value);
     if (value.is_constant() && std::cmp_not_equal(value.constant().bytes.size(), value.type.max_bytes())) {
@@ -70,11 +72,11 @@ class Verifier {
   }
 
   void use(const Value& value) {
-    if (!use_counts_.contains(&value)) {
+    if (!unseen_uses_.contains(&value)) {
       if (!value.is_constant()) throw Error("tensor '{}': it is used before it is defined", value.name);
       define(value);
     }
-    ++use_counts_[&value];
+    --unseen_uses_[&value];
   }
 
   static void check_types(const Node& node) try {
@@ -89,7 +91,9 @@ class Verifier {
     throw error.within(fmt::format("tensor '{}'", node.output().name));
   }
 
-  std::unordered_map<const Value*, size_t> use_counts_;
+  // This runs after every pass. From the heap, the entries would be scattered among a large graph's holes.
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<const Value*, ptrdiff_t> unseen_uses_{&memory_};
 };
 
 }  // namespace
