@@ -1,1 +1,1 @@
-nopal_library(passes PUBLIC nopal_ir nopal_targets)
+nopal_library(passes PUBLIC nopal_config nopal_ir nopal_targets)

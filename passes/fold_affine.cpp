@@ -89,10 +89,10 @@ Rewrite fold_affine_into(Graph& graph, Node& node) {
 }  // namespace
 
 void fold_affine(Graph& graph, PassLog& log) {
-  apply_rules(
-      graph,
-      {{"conv-BN/scale", fold_affine_into<schema::Conv>, true}, {"matmul-add", fold_affine_into<schema::Matmul>, true}},
-      log);
+  apply_rules(graph,
+              {{"conv-BN/scale", fold_affine_into<schema::Conv>, Fusion::conv_affine},
+               {"matmul-add", fold_affine_into<schema::Matmul>, Fusion::matmul_affine}},
+              log);
 }
 
 }  // namespace nopal

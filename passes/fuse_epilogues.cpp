@@ -13,8 +13,6 @@
 namespace nopal {
 namespace {
 
-enum class Fusion : uint8_t { activation, residual, chain };
-
 // Of the inputs that the node's stages could start from, the one that is computed last: then the others are ready.
 Value* latest_fusable_input(const Node& node) {
   const size_t candidates = 1 + (node.stages().empty() ? 0 : node.stages()[0].operands.size());
@@ -30,12 +28,12 @@ Value* latest_fusable_input(const Node& node) {
 }
 
 Fusion kind_of_fusion(const Node& producer, const Node& node) {
-  if (producer.is<schema::Elementwise>()) return Fusion::chain;
+  if (producer.is<schema::Elementwise>()) return Fusion::elementwise_chain;
   const auto is_other_tensor = [&](const Value* input) { return !input->is_constant() && input != &producer.output(); };
   return std::ranges::any_of(node.inputs(), is_other_tensor) ? Fusion::residual : Fusion::activation;
 }
 
-// The kinds differ only in how they are counted.
+// The kinds differ only in how they are counted and switched.
 template <Fusion Kind>
 Rewrite fuse_into_producer(Graph& graph, Node& node) {
   Value* x = node.is<schema::Elementwise>() ? latest_fusable_input(node) : nullptr;
@@ -58,14 +56,21 @@ Rewrite fuse_into_producer(Graph& graph, Node& node) {
   return done;
 }
 
+// With activations switched off, none may come in with a residual that it was chained to.
+Rewrite fuse_bare_residual(Graph& graph, Node& node) {
+  return node.stages().size() == 1 ? fuse_into_producer<Fusion::residual>(graph, node) : no_match;
+}
+
 }  // namespace
 
 void fuse_epilogues(Graph& graph, PassLog& log) {
-  apply_rules(graph,
-              {{"activation", fuse_into_producer<Fusion::activation>, true},
-               {"residual", fuse_into_producer<Fusion::residual>, true},
-               {"elementwise chain", fuse_into_producer<Fusion::chain>, true}},
-              log);
+  using enum Fusion;
+  apply_rules(
+      graph,
+      {{"activation", fuse_into_producer<activation>, activation},
+       {"residual", log.config.allows(activation) ? fuse_into_producer<residual> : fuse_bare_residual, residual},
+       {"elementwise chain", fuse_into_producer<elementwise_chain>, elementwise_chain}},
+      log);
 }
 
 }  // namespace nopal

@@ -120,7 +120,10 @@ Rewrite pad_into_pool(Graph& graph, Node& node) {
 }  // namespace
 
 void fuse_padding(Graph& graph, PassLog& log) {
-  apply_rules(graph, {{"padding into conv", pad_into_conv, true}, {"padding into pool", pad_into_pool, true}}, log);
+  apply_rules(graph,
+              {{"padding into conv", pad_into_conv, Fusion::conv_padding},
+               {"padding into pool", pad_into_pool, Fusion::pool_padding}},
+              log);
 }
 
 }  // namespace nopal

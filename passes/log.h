@@ -1,12 +1,14 @@
-// What the passes did and what they declined to do, for convert's summary and for --dump-ir.
+// What the user lets the passes do, and what they did and declined to do: for convert's summary, inspect and --dump-ir.
 #pragma once
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "formats/config/config.h"
 #include "lib/ir/graph.h"
 
 namespace nopal {
@@ -15,9 +17,12 @@ struct Declined {
   std::string rule;
   std::string tensor;
   std::string reason;
+  std::optional<Fusion> fusion;  // if the rule is one
 };
 
 struct PassLog {
+  Config config;
+
   // How often each rule fired, by its name: "conv-BN/scale", "activation", "residual".
   std::map<std::string, int> fusions;
   std::map<std::string, int> simplifications;

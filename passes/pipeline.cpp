@@ -95,7 +95,7 @@ Lowered lower(const Graph& graph, const Target& target, PassLog& log) {
   finish_pass("select_kernels", lowered, log);
   pack_weights(lowered);
   finish_pass("pack_weights", lowered, log);
-  const Arena arena = plan_memory(lowered);
+  const Arena arena = plan_memory(lowered, log.config.memory);
   finish_pass("plan_memory", lowered, log);
   check_memory_plan(lowered, arena.bytes);
   return {std::move(lowered), arena.bytes, arena.lower_bound_bytes};

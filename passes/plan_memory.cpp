@@ -9,10 +9,10 @@
 
 namespace nopal {
 
-Arena plan_memory(Graph& graph) {
+Arena plan_memory(Graph& graph, const MemorySettings& settings) {
   constexpr int64_t alignment = 64;  // a cache line, and the widest vector
   const Lifetimes lifetimes(graph);
-  const std::vector<Home> homes = find_homes(graph, lifetimes);
+  const std::vector<Home> homes = find_homes(graph, lifetimes, settings);
 
   // A buffer covers all the activations that it is home to, in space and in time.
   std::vector<Buffer> buffers;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "formats/config/config.h"
 #include "lib/ir/graph.h"
 
 namespace nopal {
@@ -13,6 +14,6 @@ struct Arena {
 };
 
 // Sets Value::placement. An input lasts from the start to its last use, and an output to the end; both are dense.
-Arena plan_memory(Graph& graph);
+Arena plan_memory(Graph& graph, const MemorySettings& settings = {});
 
 }  // namespace nopal

@@ -132,7 +132,7 @@ Rewrite recognize_gated(Graph& graph, Node& node) {
 }  // namespace
 
 void recognize_activations(Graph& graph, PassLog& log) {
-  apply_rules(graph, {{"gated activation", recognize_gated}}, log);
+  apply_rules(graph, {{"gated activation", recognize_gated, Fusion::gated_activation}}, log);
 }
 
 }  // namespace nopal

@@ -13,13 +13,14 @@ constexpr int most_sweeps = 8;
 
 bool try_rules(Graph& graph, Node& node, std::initializer_list<Rule> rules, PassLog& log) {
   for (const Rule& rule : rules) {
+    if (rule.fusion && !log.config.allows(*rule.fusion)) continue;
     const Rewrite rewrite = rule.apply(graph, node);
     if (rewrite.outcome == Rewrite::Outcome::done) {
-      ++(rule.is_fusion ? log.fusions : log.simplifications)[std::string(rule.name)];
+      ++(rule.fusion ? log.fusions : log.simplifications)[std::string(rule.name)];
       return true;
     }
     if (rewrite.outcome == Rewrite::Outcome::declined) {
-      log.declined.push_back({std::string(rule.name), node.output().name, rewrite.reason});
+      log.declined.push_back({std::string(rule.name), node.output().name, rewrite.reason, rule.fusion});
     }
   }
   return false;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <string_view>
 
 #include "lib/ir/graph.h"
@@ -26,7 +27,7 @@ constexpr Rewrite declined(const char* reason) { return {Rewrite::Outcome::decli
 struct Rule {
   std::string_view name;
   Rewrite (*apply)(Graph& graph, Node& node);
-  bool is_fusion = false;
+  std::optional<Fusion> fusion;  // its switch in the config
 };
 
 // Offers each node in turn to each rule in turn, and sweeps again, a few times at most, until no rule fires.

@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include <functional>
+#include <string>
 
 #include "lib/support/console.h"
 
@@ -13,6 +14,9 @@ struct Command {
   const CLI::App* flags;
   std::function<int()> run;  // gives the exit status, or throws an Error
 };
+
+// A check of a flag's value: an unset shell variable must not switch something off.
+inline std::string not_empty(const std::string& text) { return text.empty() ? "the value is empty" : ""; }
 
 Command add_convert(CLI::App& app);
 Command add_diff(CLI::App& app);

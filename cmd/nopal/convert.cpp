@@ -3,7 +3,9 @@
 #include <fmt/ranges.h>
 #include <oneapi/tbb/global_control.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,6 +18,7 @@
 #include "calibrators/provenance.h"
 #include "cmd/nopal/commands.h"
 #include "cmd/nopal/convert_summary.h"
+#include "cmd/nopal/model_flags.h"
 #include "formats/data/dataset.h"
 #include "formats/onnx/import.h"
 #include "lib/ir/text.h"
@@ -34,7 +37,7 @@ constexpr const char* int8_group = "With --quant int8 (the first choice is the d
 
 struct ConvertFlags {
   std::string input, output, quant, calib, preprocess, dump_ir;
-  std::vector<std::string> input_shapes, dims;
+  ModelFlags model;
   std::vector<std::string> targets = {"host"};
   std::string ranges = "mse", weights = "per-channel", activations = "auto";
   bool no_bias_correction = false;
@@ -55,19 +58,12 @@ void check_flags(const ConvertFlags& flags, const CLI::App& command) {
     if (flags.quantizes() || !*option || option->get_group() != int8_group) continue;
     warn(fmt::format("{} has no effect with --quant none", option->get_name()));
   }
-  for (const std::string& source : {flags.input, flags.calib, flags.preprocess}) {
+  for (const std::string& source : {flags.input, flags.calib, flags.preprocess, flags.model.config}) {
     std::error_code missing;
     if (!std::filesystem::equivalent(source, flags.output, missing)) continue;
     throw Error("{}: the bundle would overwrite what it is made from", flags.output).advise("name another --output");
   }
   check_writable(flags.output);
-}
-
-ImportOptions import_options(const ConvertFlags& flags) {
-  ImportOptions options;
-  for (const std::string& text : flags.input_shapes) options.input_shapes.push_back(parse_input_shape(text));
-  for (const std::string& text : flags.dims) options.dims.push_back(parse_dim(text));
-  return options;
 }
 
 QuantizationSettings quantization_settings(const ConvertFlags& flags) {
@@ -112,10 +108,12 @@ void convert(const ConvertFlags& flags) {
   if (!flags.preprocess.empty())
     settings.preprocessing = to_json(preprocessing.emplace(load_preprocessing(flags.preprocess)));
   ConvertSummary summary{.input = flags.input, .output = flags.output};
+  const ModelSettings model_settings = read_model_flags(flags.model);
   PassLog log = log_dumping_to(flags.dump_ir);
+  log.config = model_settings.config;
 
   ImportReport report;
-  Graph model = import_onnx(flags.input, import_options(flags), &report);
+  Graph model = import_onnx(flags.input, model_settings.import, &report);
   for (const std::string& note : report.notes) warn(note);
   if (log.after_pass) log.after_pass("import", model);
 
@@ -138,6 +136,7 @@ void convert(const ConvertFlags& flags) {
   }
 
   settings.provenance = provenance(flags, report, data);
+  std::ranges::copy(record_settings(model_settings), std::back_inserter(settings.provenance));
   summary.bundle = build_bundle(quantized ? *quantized : model, settings, log);
   if (data) {
     // A bundle for other CPUs would take minutes on the reference kernels, and this CPU's own give the same bits.
@@ -180,8 +179,7 @@ Command add_convert(CLI::App& app) {
   command->add_option("--quant", flags->quant, "The precision")->type_name("none|int8")->required();
   command->add_option("--preprocess", flags->preprocess, "How pictures become the input; the bundle records it")
       ->type_name("imagenet|FILE.json");
-  command->add_option("--input-shape", flags->input_shapes, "Pin an input's shape")->type_name("NAME:1x3x224x224");
-  command->add_option("--dim", flags->dims, "Bound a named size")->type_name("SYMBOL=1..512");
+  add_model_flags(*command, flags->model);
   command->add_option("--target", flags->targets, "The machines to plan for, from `nopal targets`; by default, host")
       ->type_name("NAME[,NAME...]")
       ->delimiter(',');

@@ -1,23 +1,20 @@
 // `nopal diff`: runs a float model and its bundle on the same data, reports how they differ, and gates on accuracy.
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <oneapi/tbb/global_control.h>
 
-#include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "calibrators/compare.h"
 #include "calibrators/input_specs.h"
 #include "calibrators/provenance.h"
 #include "cmd/nopal/commands.h"
+#include "cmd/nopal/model_flags.h"
 #include "formats/data/within.h"
-#include "formats/onnx/describe.h"
 #include "formats/onnx/import.h"
 #include "formats/report/report.h"
 #include "lib/support/files.h"
@@ -53,54 +50,12 @@ void add_warning(Report& report, const std::string& text) {
   report.warnings.push_back(text);
 }
 
-std::string provenance_entry(const Bundle& bundle, std::string_view key) {
-  for (const auto& [name, value] : bundle.provenance()) {
-    if (name == key) return value;
-  }
-  return "";
-}
-
-bool can_be(const OnnxPort& declared, const BundlePort& port) {
-  const auto allows = [](const OnnxPort::Size& own, Dim size) {
-    const int64_t* fixed = std::get_if<int64_t>(&own);
-    return fixed == nullptr || *fixed <= 0 || size == *fixed;
-  };
-  return declared.name == port.name &&
-         (!declared.shape || std::ranges::equal(*declared.shape, port.type.shape, allows));
-}
-
-// The --input-shape and --dim flags that give the model the bundle's inputs.
-ImportOptions shapes_of(const Bundle& bundle, const std::string& model) {
-  const std::vector<OnnxPort> declared = describe_onnx(model).inputs;
-  if (!std::ranges::equal(declared, bundle.inputs(), can_be)) {
-    std::vector<std::string> ports;
-    for (const BundlePort& port : bundle.inputs()) ports.push_back(port_text(port.name, port.type));
-    throw Error("{}: its inputs, {}, are not those of {}", bundle.name(), fmt::join(ports, ", "), model)
-        .advise("give the model that this bundle was converted from; `nopal inspect` shows the inputs of both");
-  }
-  ImportOptions options;
-  for (size_t i = 0; i < declared.size(); ++i) {
-    const InputSpec input = spec_of(declared[i].name, bundle.inputs()[i].type);
-    const auto& sizes = declared[i].shape;
-    if (input.lower == input.upper || !sizes) {
-      options.input_shapes.push_back({input.name, input.upper});
-      continue;
-    }
-    for (size_t axis = 0; axis < sizes->size(); ++axis) {
-      const std::string* symbol = std::get_if<std::string>(&(*sizes)[axis]);
-      if (symbol == nullptr) continue;
-      const std::string name = *symbol == "?" ? fmt::format("{}.{}", input.name, axis) : *symbol;
-      if (std::ranges::count(options.dims, name, &Symbol::name) > 0) continue;
-      options.dims.push_back({name, input.lower[axis], input.upper[axis]});
-    }
-  }
-  return options;
-}
-
 Graph import_float_model(const Bundle& bundle, Report& report) {
+  // Under another config, a name could stand for a tensor that is fused further, or less far.
+  const ModelSettings settings = recorded_settings(bundle, report.model);
   ImportReport imported;
-  Graph model = import_onnx(report.model, shapes_of(bundle, report.model), &imported);
-  PassLog log;
+  Graph model = import_onnx(report.model, settings.import, &imported);
+  PassLog log{.config = settings.config};
   optimize(model, log);
   expect_same_ports(model, bundle);
   const std::string recorded = provenance_entry(bundle, model_hash_key);
@@ -180,11 +135,7 @@ int diff(const DiffFlags& flags) {
 Command add_diff(CLI::App& app) {
   const auto flags = std::make_shared<DiffFlags>();
   CLI::App* command = app.add_subcommand("diff", "Measure a bundle against its float model");
-  // An unset shell variable must not switch a check off.
   const auto add_flag = [&](const char* name, auto& value, const char* type, const char* help) {
-    const auto not_empty = [](const std::string& text) {
-      return std::string(text.empty() ? "the value is empty" : "");
-    };
     return command->add_option(name, value, help)->type_name(type)->check(not_empty);
   };
   add_flag("model", flags->model, "M.onnx", "The model")->required();

@@ -1,18 +1,13 @@
 #include "formats/data/preprocessing.h"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
-#include <cmath>
 #include <filesystem>
-#include <set>
-#include <span>
 #include <vector>
 
+#include "formats/data/json_fields.h"
 #include "formats/data/text_lines.h"
 #include "formats/data/within.h"
 #include "lib/support/files.h"
-#include "lib/support/suggest.h"
 
 namespace nopal {
 namespace {
@@ -38,105 +33,46 @@ Names preprocessing_keys() {
           "fill",   "color",         "layout",        "scale",     "mean",     "std"};
 }
 
-Json parse_json_object(std::string_view text) {
-  constexpr int deepest = 16;
-  std::set<std::string> keys;
-  const auto check = [&](int depth, Json::parse_event_t event, const Json& value) {
-    if (depth > deepest) throw Error("the JSON is nested more than {} deep", deepest);
-    if (depth == 1 && event == Json::parse_event_t::key && !keys.insert(value.get<std::string>()).second) {
-      throw Error("the key {} is given twice", excerpt(value.dump())).advise("give it once");
-    }
-    return true;
-  };
-  try {
-    Json object = Json::parse(text, check, true, /*ignore_comments=*/true);
-    if (!object.is_object())
-      throw Error("it is not a JSON object").advise(R"(write it as {{"resize": "stretch", ...}})");
-    return object;
-  } catch (const Json::exception& failure) {
-    const std::string_view message = failure.what();
-    throw Error("it is not valid JSON: {}", excerpt(message.substr(message.find("] ") + 2))).advise("correct it");
+std::array<double, 3> per_channel(const JsonFields& fields, const std::string& key, double absent) {
+  if (!fields.has(key)) return {absent, absent, absent};
+  const Json& value = fields.object[key];  // a number iterates as a list of one
+  if (value.is_object() || (value.size() != 1 && value.size() != 3) ||
+      !std::ranges::all_of(value, &Json::is_number)) {
+    throw fields.wrong(key, "a number, or a list of three");
   }
+  return {value.front().get<double>(), (value.size() == 3 ? value[1] : value.front()).get<double>(),
+          value.back().get<double>()};
 }
 
-// The members of an object, where null counts as absent. Each getter gives its last argument for an absent key.
-struct JsonFields {
-  const Json& object;
-
-  bool has(const std::string& key) const { return object.contains(key) && !object[key].is_null(); }
-
-  Error wrong(const std::string& key, std::string_view wanted) const {
-    return Error("\"{}\" is {}", key, excerpt(object[key].dump())).advise("give {}", wanted);
-  }
-
-  bool flag(const std::string& key, bool absent) const {
-    if (has(key) && !object[key].is_boolean()) throw wrong(key, "true or false");
-    return has(key) ? object[key].get<bool>() : absent;
-  }
-
-  double number(const std::string& key, double lowest, double highest, double absent) const {
-    if (!has(key)) return absent;
-    const double value = object[key].is_number() ? object[key].get<double>() : NAN;
-    if (value >= lowest && value <= highest) return value;
-    throw wrong(key, fmt::format("a number from {} to {}, without quotes", lowest, highest));
-  }
-
-  int whole(const std::string& key, int lowest, int highest, int absent) const {
-    const double value = number(key, lowest, highest, absent);
-    if (value != std::floor(value)) throw wrong(key, "a whole number");
-    return static_cast<int>(value);
-  }
-
-  std::array<double, 3> per_channel(const std::string& key, double absent) const {
-    if (!has(key)) return {absent, absent, absent};
-    const Json& value = object[key];  // a number iterates as a list of one
-    if (value.is_object() || (value.size() != 1 && value.size() != 3) ||
-        !std::ranges::all_of(value, &Json::is_number)) {
-      throw wrong(key, "a number, or a list of three");
-    }
-    return {value.front().get<double>(), (value.size() == 3 ? value[1] : value.front()).get<double>(),
-            value.back().get<double>()};
-  }
-
-  template <class Enum>
-  Enum choice(const std::string& key, Enum absent) const {
-    if (!has(key)) return absent;
-    const Names names = spellings(absent);
-    const std::string given = object[key].is_string() ? lower_case(object[key].get<std::string>()) : "";
-    const auto found = std::ranges::find(names, given);
-    if (found == names.end()) throw wrong(key, "").advise("{}", suggest(given, names));
-    return static_cast<Enum>(found - names.begin());
-  }
-};
+template <class Enum>
+Enum choice(const JsonFields& fields, const std::string& key, Enum absent) {
+  return static_cast<Enum>(fields.choice(key, spellings(absent), static_cast<size_t>(absent)));
+}
 
 constexpr int longest_side = 1 << 16;
 constexpr double least_crop_fraction = 0.01;
 
 Preprocessing from_own_json(const JsonFields& fields) {
-  const Names keys = preprocessing_keys();
-  for (const auto& [key, value] : fields.object.items()) {
-    if (value.is_null()) throw fields.wrong(key, "a value, or leave the key out");
-    if (key == "$schema" || std::ranges::count(keys, key) > 0) continue;
-    const Error error("there is no setting \"{}\"", excerpt(key));
-    if (key == "size" || key == "width" || key == "height") throw error.advise("leave it out: the size is the model's");
-    throw error.advise("{}", suggest(key, keys));
+  for (const char* key : {"size", "width", "height"}) {
+    if (fields.has(key)) throw Error("there is no setting \"{}\"", key).advise("leave it out: the size is the model's");
   }
+  fields.expect_keys(preprocessing_keys());
   if (fields.has("crop_fraction") && fields.has("resize_to")) {
     throw Error(R"("crop_fraction" and "resize_to" both set the size before the crop)").advise("give one of them");
   }
   Preprocessing settings;
-  settings.resize = fields.choice("resize", settings.resize);
-  settings.interpolation = fields.choice("interpolation", settings.interpolation);
+  settings.resize = choice(fields, "resize", settings.resize);
+  settings.interpolation = choice(fields, "interpolation", settings.interpolation);
   settings.crop_fraction = fields.number("crop_fraction", least_crop_fraction, 1, settings.crop_fraction);
   settings.resize_to = fields.whole("resize_to", 1, longest_side, settings.resize_to);
-  settings.rounding = fields.choice("rounding", settings.rounding);
-  settings.anchor = fields.choice("anchor", settings.anchor);
+  settings.rounding = choice(fields, "rounding", settings.rounding);
+  settings.anchor = choice(fields, "anchor", settings.anchor);
   settings.fill = fields.whole("fill", 0, 255, settings.fill);
-  settings.color = fields.choice("color", settings.color);
-  if (fields.has("layout")) settings.layout = fields.choice("layout", PictureLayout::nchw);
+  settings.color = choice(fields, "color", settings.color);
+  if (fields.has("layout")) settings.layout = choice(fields, "layout", PictureLayout::nchw);
   settings.scale = fields.number("scale", 1e-9, 1e9, settings.scale);
-  settings.mean = fields.per_channel("mean", 0);
-  settings.std = fields.per_channel("std", 1);
+  settings.mean = per_channel(fields, "mean", 0);
+  settings.std = per_channel(fields, "std", 1);
   return settings;
 }
 
@@ -149,7 +85,7 @@ bool is_hugging_face(const JsonFields& fields) {
 // "size" and "crop_size" are a number, {"shortest_edge"} or {"height", "width"}. This is the shorter side, or 0.
 int hugging_face_side(const JsonFields& fields, const std::string& key) {
   if (!fields.has(key) || !fields.object[key].is_object()) return fields.whole(key, 1, longest_side, 0);
-  const JsonFields size{fields.object[key]};
+  const JsonFields size = fields.section(key);
   const int side = std::min(size.whole("height", 1, longest_side, 0), size.whole("width", 1, longest_side, 0));
   return size.whole("shortest_edge", 1, longest_side, side);
 }
@@ -200,8 +136,8 @@ Preprocessing from_hugging_face(const JsonFields& fields) {
     if (!fields.has("image_mean") || !fields.has("image_std")) {
       throw Error(R"(it normalizes, but lacks "image_mean" or "image_std")").advise("add them");
     }
-    settings.mean = fields.per_channel("image_mean", 0);
-    settings.std = fields.per_channel("image_std", 1);
+    settings.mean = per_channel(fields, "image_mean", 0);
+    settings.std = per_channel(fields, "image_std", 1);
   }
   if (fields.flag("do_flip_channel_order", false) || fields.flag("do_flip_channels", false)) {
     settings.color = Color::bgr;
@@ -229,8 +165,6 @@ Preprocessing load_preprocessing(const std::string& argument) {
 }
 
 Preprocessing parse_preprocessing(std::string_view json) {
-  constexpr size_t most_bytes = 1 << 20;
-  if (json.size() > most_bytes) throw Error("it is over 1 MB, the limit for preprocessing settings");
   const Json object = parse_json_object(json);
   const JsonFields fields{object};
   const Preprocessing settings = is_hugging_face(fields) ? from_hugging_face(fields) : from_own_json(fields);

@@ -46,15 +46,15 @@ class AliasForest {
     }
   }
 
-  void visit(const Node& node) {
+  void visit(const Node& node, const MemorySettings& settings) {
     if (node.output().type.max_bytes() == 0) return;
     if (node.is<schema::Reshape>()) {
-      view_reshape(node);
+      if (settings.views) view_reshape(node);
     } else if (node.is<schema::Slice>()) {
-      view_slice(node);
+      if (settings.views) view_slice(node);
     } else if (node.is<schema::Concat>()) {
-      gather_pieces(node);
-    } else {
+      if (settings.views) gather_pieces(node);
+    } else if (settings.in_place) {
       write_in_place(node);
     }
   }
@@ -213,9 +213,9 @@ std::vector<Home> AliasForest::homes() const {
 
 }  // namespace
 
-std::vector<Home> find_homes(const Graph& graph, const Lifetimes& lifetimes) {
+std::vector<Home> find_homes(const Graph& graph, const Lifetimes& lifetimes, const MemorySettings& settings) {
   AliasForest forest(lifetimes);
-  for (const Node& node : graph.nodes()) forest.visit(node);
+  for (const Node& node : graph.nodes()) forest.visit(node, settings);
   return forest.homes();
 }
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "formats/config/config.h"
 #include "lib/ir/graph.h"
 #include "passes/memory/lifetimes.h"
 
@@ -15,6 +16,6 @@ struct Home {
 };
 
 // One for each of lifetimes.all().
-std::vector<Home> find_homes(const Graph& graph, const Lifetimes& lifetimes);
+std::vector<Home> find_homes(const Graph& graph, const Lifetimes& lifetimes, const MemorySettings& settings);
 
 }  // namespace nopal

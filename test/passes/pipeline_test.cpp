@@ -56,6 +56,48 @@ TEST_CASE("the log counts fusions and sees every pass") {
   CHECK_THROWS_WITH(run_pass("fuse_everything", graph, log), ContainsSubstring("no pass named"));
 }
 
+TEST_CASE("any choice of fusions keeps the meaning of random graphs") {
+  for (uint32_t seed = 0; seed < 256; ++seed) {
+    PassLog log;
+    for (int bit = 0; bit < 8; ++bit) {
+      if ((seed >> bit & 1) != 0) log.config.fusions_off.insert(static_cast<Fusion>(bit));
+    }
+    const Graph before = random_graph(seed, false);
+    Graph after = before.clone();
+    optimize(after, log);
+    CAPTURE(seed, to_string(before), to_string(after));
+    check_same_meaning(before, after);
+  }
+}
+
+TEST_CASE("an activation that is switched off does not come in with a residual") {
+  Graph graph = parse_graph(R"(
+      input %x: f32[1, 4, 4, 2]
+      const %w: f32[2, 1, 1, 2]
+      %a = conv %x, %w
+      %b = max %a, 0
+      %y = add %b, %x
+      output %y)");
+  PassLog log{.config = {.fusions_off = {Fusion::activation}}};
+  optimize(graph, log);
+  CHECK(graph.nodes().front().stages().empty());
+}
+
+TEST_CASE("in-place planning and views are switched apart") {
+  const Graph graph = parse_graph(R"(
+      input %x: f32[4, 16]
+      %a = tanh %x
+      %y = reshape %a [64]
+      output %y)");
+  for (const MemorySettings memory : {MemorySettings{true, true}, {true, false}, {false, true}, {false, false}}) {
+    PassLog log{.config = {.memory = memory}};
+    const Lowered lowered = lower(graph, reference_target(), log);
+    const auto shares_memory = [](const Node& node) { return node.input().placement == node.output().placement; };
+    CHECK(shares_memory(lowered.graph.nodes().front()) == memory.in_place);
+    CHECK(shares_memory(lowered.graph.nodes().back()) == memory.views);
+  }
+}
+
 TEST_CASE("a very deep and wide graph is optimized and planned") {
   constexpr int depth = 10'000;
   Graph graph;

@@ -1,0 +1,95 @@
+#include "cmd/nopal/model_flags.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <variant>
+
+#include "calibrators/input_specs.h"
+#include "cmd/nopal/commands.h"
+#include "formats/data/within.h"
+#include "formats/onnx/describe.h"
+
+namespace nopal {
+namespace {
+
+constexpr const char* config_key = "config";
+
+bool can_be(const OnnxPort& declared, const BundlePort& port) {
+  const auto allows = [](const OnnxPort::Size& own, Dim size) {
+    const int64_t* fixed = std::get_if<int64_t>(&own);
+    return fixed == nullptr || *fixed <= 0 || size == *fixed;
+  };
+  return declared.name == port.name &&
+         (!declared.shape || std::ranges::equal(*declared.shape, port.type.shape, allows));
+}
+
+// The --input-shape and --dim flags that give the model the bundle's inputs.
+ImportOptions shapes_of(const Bundle& bundle, const std::string& model) {
+  const std::vector<OnnxPort> declared = describe_onnx(model).inputs;
+  if (!std::ranges::equal(declared, bundle.inputs(), can_be)) {
+    std::vector<std::string> ports;
+    for (const BundlePort& port : bundle.inputs()) ports.push_back(port_text(port.name, port.type));
+    throw Error("{}: its inputs, {}, are not those of {}", bundle.name(), fmt::join(ports, ", "), model)
+        .advise("give the model that this bundle was converted from; `nopal inspect` shows the inputs of both");
+  }
+  ImportOptions options;
+  for (size_t i = 0; i < declared.size(); ++i) {
+    const InputSpec input = spec_of(declared[i].name, bundle.inputs()[i].type);
+    const auto& sizes = declared[i].shape;
+    if (input.lower == input.upper || !sizes) {
+      options.input_shapes.push_back({input.name, input.upper});
+      continue;
+    }
+    for (size_t axis = 0; axis < sizes->size(); ++axis) {
+      const std::string* symbol = std::get_if<std::string>(&(*sizes)[axis]);
+      if (symbol == nullptr) continue;
+      const std::string name = *symbol == "?" ? fmt::format("{}.{}", input.name, axis) : *symbol;
+      if (std::ranges::count(options.dims, name, &Symbol::name) > 0) continue;
+      options.dims.push_back({name, input.lower[axis], input.upper[axis]});
+    }
+  }
+  return options;
+}
+
+}  // namespace
+
+void add_model_flags(CLI::App& command, ModelFlags& flags) {
+  command.add_option("--input-shape", flags.input_shapes, "Pin an input's shape")->type_name("NAME:1x3x224x224");
+  command.add_option("--dim", flags.dims, "Bound a named size")->type_name("SYMBOL=1..512");
+  command.add_option("--config", flags.config, "Switch fusions and the sharing of memory on or off")
+      ->type_name("FILE.json")
+      ->check(not_empty);
+}
+
+ModelSettings read_model_flags(const ModelFlags& flags) {
+  ModelSettings settings;
+  for (const std::string& text : flags.input_shapes) settings.import.input_shapes.push_back(parse_input_shape(text));
+  for (const std::string& text : flags.dims) settings.import.dims.push_back(parse_dim(text));
+  if (!flags.config.empty()) settings.config = load_config(flags.config);
+  return settings;
+}
+
+Properties record_settings(const ModelSettings& settings) {
+  Properties entries;
+  if (settings.config != Config()) entries.emplace_back(config_key, to_json(settings.config));
+  return entries;
+}
+
+ModelSettings recorded_settings(const Bundle& bundle, const std::string& model) {
+  ModelSettings settings{shapes_of(bundle, model)};
+  if (const std::string config = provenance_entry(bundle, config_key); !config.empty()) {
+    settings.config = within(bundle.name() + ": its config", [&] { return parse_config(config); });
+  }
+  return settings;
+}
+
+std::string provenance_entry(const Bundle& bundle, std::string_view key) {
+  for (const auto& [name, value] : bundle.provenance()) {
+    if (name == key) return value;
+  }
+  return "";
+}
+
+}  // namespace nopal

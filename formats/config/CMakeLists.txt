@@ -1,0 +1,1 @@
+nopal_library(config PRIVATE nopal_json)

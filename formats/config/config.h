@@ -1,0 +1,49 @@
+// The settings of --config. schemas/config.schema.json describes their JSON form, whose keys never change.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <set>
+#include <string>
+#include <string_view>
+
+namespace nopal {
+
+enum class Fusion : uint8_t {
+  conv_affine,
+  matmul_affine,
+  conv_padding,
+  pool_padding,
+  gated_activation,
+  activation,
+  residual,
+  elementwise_chain,
+};
+
+// Its key within "fusions".
+const std::string& key_of(Fusion fusion);
+
+struct MemorySettings {
+  bool in_place = true;  // a result may overwrite an input that dies with it
+  bool views = true;     // reshapes, slices and concats may share memory with their inputs
+
+  friend bool operator==(const MemorySettings&, const MemorySettings&) = default;
+};
+
+struct Config {
+  std::set<Fusion> fusions_off;
+  MemorySettings memory;
+
+  bool allows(Fusion fusion) const { return !fusions_off.contains(fusion); }
+
+  friend bool operator==(const Config&, const Config&) = default;
+};
+
+// Errors name the file.
+Config load_config(const std::filesystem::path& path);
+
+// The canonical form, which a bundle records: only what differs from the defaults, so that new keys don't change it.
+std::string to_json(const Config& config);
+Config parse_config(std::string_view json);
+
+}  // namespace nopal

@@ -1,0 +1,1 @@
+nopal_test(config nopal_config nopal_lists)
