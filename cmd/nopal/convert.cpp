@@ -119,8 +119,8 @@ void convert(const ConvertFlags& flags) {
 
   std::optional<Dataset> data;
   if (flags.quantizes()) {
-    for (const std::string& warning : data.emplace(flags.calib, input_specs(model), preprocessing).warnings())
-      warn(warning);
+    data.emplace(flags.calib, input_specs(model), preprocessing, report.removed_inputs);
+    for (const std::string& warning : data->warnings()) warn(warning);
   }
 
   optimize(model, log);
@@ -136,7 +136,7 @@ void convert(const ConvertFlags& flags) {
   }
 
   settings.provenance = provenance(flags, report, data);
-  std::ranges::copy(record_settings(model_settings), std::back_inserter(settings.provenance));
+  std::ranges::copy(record_settings(model_settings, report), std::back_inserter(settings.provenance));
   summary.bundle = build_bundle(quantized ? *quantized : model, settings, log);
   if (data) {
     // A bundle for other CPUs would take minutes on the reference kernels, and this CPU's own give the same bits.

@@ -50,10 +50,9 @@ void add_warning(Report& report, const std::string& text) {
   report.warnings.push_back(text);
 }
 
-Graph import_float_model(const Bundle& bundle, Report& report) {
+Graph import_float_model(const Bundle& bundle, ImportReport& imported, Report& report) {
   // Under another config, a name could stand for a tensor that is fused further, or less far.
   const ModelSettings settings = recorded_settings(bundle, report.model);
-  ImportReport imported;
   Graph model = import_onnx(report.model, settings.import, &imported);
   PassLog log{.config = settings.config};
   optimize(model, log);
@@ -78,8 +77,9 @@ std::optional<Preprocessing> choose_preprocessing(const DiffFlags& flags, const 
   return recorded;
 }
 
-Dataset open_data(const DiffFlags& flags, const Graph& model, const Bundle& bundle, Report& report) {
-  Dataset data(flags.data, input_specs(model), choose_preprocessing(flags, bundle));
+Dataset open_data(const DiffFlags& flags, const Graph& model, const ImportReport& imported, const Bundle& bundle,
+                  Report& report) {
+  Dataset data(flags.data, input_specs(model), choose_preprocessing(flags, bundle), imported.removed_inputs);
   for (const std::string& warning : data.warnings()) add_warning(report, warning);
   const std::string calibration = provenance_entry(bundle, calibration_hash_key);
   if (!calibration.empty() && calibration == hash_text(data.content_hash())) {
@@ -106,14 +106,15 @@ int diff(const DiffFlags& flags) {
                             "the same figures hundreds of times sooner",
                             flags.bundle, bundle.fallback_reason()));
   }
-  const Graph model = import_float_model(bundle, report);
+  ImportReport imported;
+  const Graph model = import_float_model(bundle, imported, report);
   const std::optional<ClassScores> scores = find_class_scores(model);
   if (flags.max_drop && !scores) {
     throw Error("{}: no output is a row of class scores, so --max-drop has nothing to gate on", flags.model)
         .advise("leave it out, and judge by the outputs' SQNR in --json");
   }
 
-  const Dataset data = open_data(flags, model, bundle, report);
+  const Dataset data = open_data(flags, model, imported, bundle, report);
   CompareOptions options{.layers = true};
   if (flags.max_samples) options.most_samples = *flags.max_samples;
   if (!flags.labels.empty()) {

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <functional>
 #include <variant>
 
 #include "calibrators/input_specs.h"
@@ -15,6 +16,34 @@ namespace nopal {
 namespace {
 
 constexpr const char* config_key = "config";
+constexpr const char* cut_key = "outputs";
+// Each is followed by the name of a pinned input.
+constexpr std::string_view value_prefix = "input_value:", shape_prefix = "input_shape:";
+
+// As --input-value takes it.
+std::string numbers_text(const Array& value) {
+  const auto text = [](auto numbers) {
+    if (numbers.empty()) return std::string("0");
+    const bool varies = std::ranges::adjacent_find(numbers, std::not_equal_to()) != numbers.end();
+    return fmt::to_string(fmt::join(numbers.first(varies ? numbers.size() : 1), ","));
+  };
+  return is_float(value.element) ? text(value.values<float>()) : text(cast(value, ElementType::i64).values<int64_t>());
+}
+
+// The flags that took inputs and outputs away.
+ImportOptions recorded_removals(const Bundle& bundle) {
+  ImportOptions options;
+  for (const auto& [key, value] : bundle.provenance()) {
+    if (key.starts_with(value_prefix)) {
+      options.input_values.push_back(parse_input_value(fmt::format("{}={}", key.substr(value_prefix.size()), value)));
+    } else if (key.starts_with(shape_prefix)) {
+      options.input_shapes.push_back(parse_input_shape(fmt::format("{}:{}", key.substr(shape_prefix.size()), value)));
+    } else if (key == cut_key) {
+      for (const BundlePort& port : bundle.outputs()) options.outputs.push_back(port.name);
+    }
+  }
+  return options;
+}
 
 bool can_be(const OnnxPort& declared, const BundlePort& port) {
   const auto allows = [](const OnnxPort::Size& own, Dim size) {
@@ -25,16 +54,21 @@ bool can_be(const OnnxPort& declared, const BundlePort& port) {
          (!declared.shape || std::ranges::equal(*declared.shape, port.type.shape, allows));
 }
 
-// The --input-shape and --dim flags that give the model the bundle's inputs.
-ImportOptions shapes_of(const Bundle& bundle, const std::string& model) {
-  const std::vector<OnnxPort> declared = describe_onnx(model).inputs;
+// The flags that give the model the bundle's inputs and outputs.
+ImportOptions import_options_of(const Bundle& bundle, const std::string& model) {
+  ImportOptions options = within(bundle.name(), [&] { return recorded_removals(bundle); });
+  std::vector<OnnxPort> declared = describe_onnx(model).inputs;
+  std::erase_if(declared, [&](const OnnxPort& input) {
+    const bool is_cut_off =
+        !options.outputs.empty() && std::ranges::count(bundle.inputs(), input.name, &BundlePort::name) == 0;
+    return is_cut_off || std::ranges::count(options.input_values, input.name, &InputValue::name) > 0;
+  });
   if (!std::ranges::equal(declared, bundle.inputs(), can_be)) {
     std::vector<std::string> ports;
     for (const BundlePort& port : bundle.inputs()) ports.push_back(port_text(port.name, port.type));
     throw Error("{}: its inputs, {}, are not those of {}", bundle.name(), fmt::join(ports, ", "), model)
         .advise("give the model that this bundle was converted from; `nopal inspect` shows the inputs of both");
   }
-  ImportOptions options;
   for (size_t i = 0; i < declared.size(); ++i) {
     const InputSpec input = spec_of(declared[i].name, bundle.inputs()[i].type);
     const auto& sizes = declared[i].shape;
@@ -58,6 +92,11 @@ ImportOptions shapes_of(const Bundle& bundle, const std::string& model) {
 void add_model_flags(CLI::App& command, ModelFlags& flags) {
   command.add_option("--input-shape", flags.input_shapes, "Pin an input's shape")->type_name("NAME:1x3x224x224");
   command.add_option("--dim", flags.dims, "Bound a named size")->type_name("SYMBOL=1..512");
+  command.add_option("--input-value", flags.input_values, "Make an input a constant, and fold its branches")
+      ->type_name("NAME=NUMBER[,NUMBER...]");
+  command.add_option("--outputs", flags.outputs, "Cut the graph at these tensors")
+      ->type_name("NAME[,NAME...]")
+      ->check(not_empty);
   command.add_option("--config", flags.config, "Switch fusions and the sharing of memory on or off")
       ->type_name("FILE.json")
       ->check(not_empty);
@@ -67,18 +106,26 @@ ModelSettings read_model_flags(const ModelFlags& flags) {
   ModelSettings settings;
   for (const std::string& text : flags.input_shapes) settings.import.input_shapes.push_back(parse_input_shape(text));
   for (const std::string& text : flags.dims) settings.import.dims.push_back(parse_dim(text));
+  for (const std::string& text : flags.input_values) settings.import.input_values.push_back(parse_input_value(text));
+  settings.import.outputs = flags.outputs;
   if (!flags.config.empty()) settings.config = load_config(flags.config);
   return settings;
 }
 
-Properties record_settings(const ModelSettings& settings) {
+Properties record_settings(const ModelSettings& settings, const ImportReport& report) {
   Properties entries;
   if (settings.config != Config()) entries.emplace_back(config_key, to_json(settings.config));
+  if (!settings.import.outputs.empty()) entries.emplace_back(cut_key, "chosen by --outputs");
+  for (const RemovedInput& input : report.removed_inputs) {
+    if (!input.value) continue;
+    entries.emplace_back(std::string(value_prefix) + input.name, numbers_text(*input.value));
+    entries.emplace_back(std::string(shape_prefix) + input.name, shape_text(input.value->shape));
+  }
   return entries;
 }
 
 ModelSettings recorded_settings(const Bundle& bundle, const std::string& model) {
-  ModelSettings settings{shapes_of(bundle, model)};
+  ModelSettings settings{import_options_of(bundle, model)};
   if (const std::string config = provenance_entry(bundle, config_key); !config.empty()) {
     settings.config = within(bundle.name() + ": its config", [&] { return parse_config(config); });
   }

@@ -14,7 +14,7 @@
 namespace nopal {
 
 struct ModelFlags {
-  std::vector<std::string> input_shapes, dims;
+  std::vector<std::string> input_shapes, dims, input_values, outputs;
   std::string config;
 
   friend bool operator==(const ModelFlags&, const ModelFlags&) = default;
@@ -30,7 +30,7 @@ struct ModelSettings {
 ModelSettings read_model_flags(const ModelFlags& flags);
 
 // The entries for the provenance: what the bundle's inputs and outputs don't already show.
-Properties record_settings(const ModelSettings& settings);
+Properties record_settings(const ModelSettings& settings, const ImportReport& report);
 
 // Throws unless the bundle could have been made from that model.
 ModelSettings recorded_settings(const Bundle& bundle, const std::string& model);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "formats/data/input_list.h"
+#include "formats/data/match_inputs.h"
 #include "formats/data/npy.h"
 #include "formats/data/npz.h"
 #include "formats/data/picture_input.h"
@@ -29,6 +30,15 @@ Array load_picture(const Path& path, const std::optional<Preprocessing>& preproc
   return within(path.string(), [&] { return preprocess(decode_picture(file), *preprocessing, input); });
 }
 
+void check_pinned_file(const Path& path, const RemovedInput& input) {
+  if (path.empty() || !input.value) return;
+  const Bytes file = read_file(path);
+  within(path.string(), [&] {
+    const InputSpec spec{input.name, input.value->element, input.value->shape, input.value->shape};
+    expect_pinned_value(is_npy(file) ? parse_npy(file) : fit_raw_to_input(file, spec), input);
+  });
+}
+
 void expect_one_input(const Path& path, Inputs inputs) {
   if (inputs.size() == 1) return;
   throw Error("{}: it gives one input, but the model has {}: {}", path.string(), inputs.size(),
@@ -39,8 +49,8 @@ void expect_one_input(const Path& path, Inputs inputs) {
 // One file a sample.
 class FilesSource final : public DataSource {
  public:
-  FilesSource(Path folder, SampleFiles found, const std::optional<Preprocessing>& preprocessing)
-      : folder_(std::move(folder)), kind_(found.kind), names_(std::move(found.names)), preprocessing_(preprocessing) {
+  FilesSource(Path folder, SampleFiles found, const SourceSettings& settings)
+      : folder_(std::move(folder)), kind_(found.kind), names_(std::move(found.names)), settings_(settings) {
     count = names_.size();
     holds_pictures = kind_ == FileKind::picture;
     warnings = std::move(found.warnings);
@@ -53,12 +63,12 @@ class FilesSource final : public DataSource {
     const Path path = folder_ / names_[item];
     if (kind_ != FileKind::npz) {
       expect_one_input(path, inputs);
-      if (holds_pictures) return {load_picture(path, preprocessing_, inputs[0])};
+      if (holds_pictures) return {load_picture(path, settings_.preprocessing, inputs[0])};
       return {load_listed_file(path, inputs[0])};
     }
     return within(path.string(), [&] {
       std::vector<Array> arrays;
-      for (const NpzEntry& entry : find_npz_entries(path, inputs)) {
+      for (const NpzEntry& entry : find_npz_entries(path, inputs, settings_.removed)) {
         const Bytes file = extract(entry);
         arrays.push_back(within(fmt::format("array '{}'", entry.key),
                                 [&] { return fit_to_input(parse_npy(file), inputs[arrays.size()]); }));
@@ -77,7 +87,7 @@ class FilesSource final : public DataSource {
   Path folder_;
   FileKind kind_;
   std::vector<std::string> names_;
-  std::optional<Preprocessing> preprocessing_;
+  SourceSettings settings_;
 };
 
 // One array for each input, whose first axis counts the samples. Arrays that fit only as they are make one sample.
@@ -142,8 +152,8 @@ class StackSource final : public DataSource {
 
 class ListSource final : public DataSource {
  public:
-  ListSource(std::vector<ListedSample> samples, const std::optional<Preprocessing>& preprocessing)
-      : samples_(std::move(samples)), preprocessing_(preprocessing) {
+  ListSource(std::vector<ListedSample> samples, const SourceSettings& settings)
+      : samples_(std::move(samples)), settings_(settings) {
     form = DataForm::list;
     count = samples_.size();
     holds_pictures = std::ranges::any_of(samples_[0], has_picture_extension);
@@ -154,33 +164,37 @@ class ListSource final : public DataSource {
 
   std::vector<Array> read(size_t item, Inputs inputs) const override {
     std::vector<Array> arrays;
-    for (const Path& path : samples_[item]) {
-      const InputSpec& input = inputs[arrays.size()];
-      arrays.push_back(has_picture_extension(path) ? load_picture(path, preprocessing_, input)
+    for (const InputSpec& input : inputs) {
+      const Path& path = samples_[item][arrays.size()];
+      arrays.push_back(has_picture_extension(path) ? load_picture(path, settings_.preprocessing, input)
                                                    : load_listed_file(path, input));
     }
+    for (size_t i = 0; i < settings_.removed.size(); ++i)
+      check_pinned_file(samples_[item][inputs.size() + i], settings_.removed[i]);
     return arrays;
   }
 
   std::vector<Path> files() const override {
     std::vector<Path> paths;
     for (const ListedSample& sample : samples_) paths.insert(paths.end(), sample.begin(), sample.end());
+    std::erase(paths, Path());
     return paths;
   }
 
  private:
   std::vector<ListedSample> samples_;
-  std::optional<Preprocessing> preprocessing_;
+  SourceSettings settings_;
 };
 
-std::unique_ptr<DataSource> open_stack(const Path& path, FileKind kind, Inputs inputs) {
+std::unique_ptr<DataSource> open_stack(const Path& path, FileKind kind, Inputs inputs,
+                                       std::span<const RemovedInput> removed) {
   if (kind == FileKind::npy) expect_one_input(path, inputs);
   return within(path.string(), [&] {
     std::vector<FileRange> arrays;
     if (kind == FileKind::npy) {
       arrays.push_back(FileRange::whole(path));
     } else {
-      for (const NpzEntry& entry : find_npz_entries(path, inputs)) arrays.push_back(extract_to_disk(entry));
+      for (const NpzEntry& entry : find_npz_entries(path, inputs, removed)) arrays.push_back(extract_to_disk(entry));
     }
     return std::make_unique<StackSource>(path, std::move(arrays), inputs);
   });
@@ -188,8 +202,7 @@ std::unique_ptr<DataSource> open_stack(const Path& path, FileKind kind, Inputs i
 
 }  // namespace
 
-std::unique_ptr<DataSource> open_data_source(const Path& path, Inputs inputs,
-                                             const std::optional<Preprocessing>& preprocessing) {
+std::unique_ptr<DataSource> open_data_source(const Path& path, Inputs inputs, const SourceSettings& settings) {
   if (inputs.empty()) throw Error("{}: the model has no inputs to give data to", path.string());
   std::error_code failure;
   const auto status = std::filesystem::status(path, failure);
@@ -197,16 +210,15 @@ std::unique_ptr<DataSource> open_data_source(const Path& path, Inputs inputs,
     throw Error("{}: can't read it: {}", path.string(), failure.message())
         .advise("give a folder of samples, a stacked .npy or .npz file, or an input list");
   }
-  if (is_directory(status)) return std::make_unique<FilesSource>(path, find_sample_files(path), preprocessing);
+  if (is_directory(status)) return std::make_unique<FilesSource>(path, find_sample_files(path), settings);
 
   // A pipe can be read only once, so it can only be a list.
   const FileKind kind = is_regular_file(status) ? kind_of_file(path) : FileKind::other;
-  if (kind == FileKind::npy || kind == FileKind::npz) return open_stack(path, kind, inputs);
+  if (kind == FileKind::npy || kind == FileKind::npz) return open_stack(path, kind, inputs, settings.removed);
   if (kind == FileKind::picture) {
-    return std::make_unique<FilesSource>(path.parent_path(), SampleFiles{kind, {path.filename().string()}},
-                                         preprocessing);
+    return std::make_unique<FilesSource>(path.parent_path(), SampleFiles{kind, {path.filename().string()}}, settings);
   }
-  return std::make_unique<ListSource>(read_input_list(path, inputs), preprocessing);
+  return std::make_unique<ListSource>(read_input_list(path, inputs, settings.removed), settings);
 }
 
 std::vector<InputSpec> single_item_inputs(Inputs inputs) {

@@ -33,8 +33,13 @@ struct DataSource {
   virtual std::vector<std::filesystem::path> files() const = 0;
 };
 
+struct SourceSettings {
+  std::optional<Preprocessing> preprocessing;
+  std::vector<RemovedInput> removed;
+};
+
 std::unique_ptr<DataSource> open_data_source(const std::filesystem::path& path, std::span<const InputSpec> inputs,
-                                             const std::optional<Preprocessing>& preprocessing);
+                                             const SourceSettings& settings);
 
 // If all of the inputs have one fixed batch above 1, the same with a batch of 1. Otherwise none.
 std::vector<InputSpec> single_item_inputs(std::span<const InputSpec> inputs);

@@ -39,8 +39,8 @@ Array join_batch(const std::vector<std::vector<Array>>& items, size_t input) {
 }  // namespace
 
 Dataset::Dataset(const std::filesystem::path& path, std::vector<InputSpec> inputs,
-                 const std::optional<Preprocessing>& preprocessing)
-    : path_(path), inputs_(std::move(inputs)), source_(open_data_source(path, inputs_, preprocessing)) {
+                 const std::optional<Preprocessing>& preprocessing, const std::vector<RemovedInput>& removed)
+    : path_(path), inputs_(std::move(inputs)), source_(open_data_source(path, inputs_, {preprocessing, removed})) {
   std::vector<InputSpec> singles = single_item_inputs(inputs_);
   const bool is_one_picture = source_->holds_pictures && inputs_[0].upper.size() == 3;  // its first axis is no batch
   if (!singles.empty() && !is_one_picture && first_item_fits(*source_, singles)) {

@@ -12,6 +12,7 @@
 
 #include "formats/data/input_spec.h"
 #include "formats/data/preprocessing.h"
+#include "lib/support/removed_input.h"
 
 namespace nopal {
 
@@ -25,8 +26,10 @@ enum class DataForm : uint8_t { files, stack, list };
 class Dataset {
  public:
   // Throws unless there is at least one sample. Pictures need preprocessing; other data ignores it.
+  // Samples may hold removed inputs too, but a pinned one only with its value.
   Dataset(const std::filesystem::path& path, std::vector<InputSpec> inputs,
-          const std::optional<Preprocessing>& preprocessing = std::nullopt);
+          const std::optional<Preprocessing>& preprocessing = std::nullopt,
+          const std::vector<RemovedInput>& removed = {});
 
   size_t size() const;
   std::string name(size_t sample) const;  // its first item's

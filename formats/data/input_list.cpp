@@ -9,6 +9,7 @@
 #include <string_view>
 #include <utility>
 
+#include "formats/data/match_inputs.h"
 #include "formats/data/npy.h"
 #include "formats/data/text_lines.h"
 #include "formats/data/within.h"
@@ -26,6 +27,8 @@ constexpr std::string_view list_separators = " \t,;", assignment = ":=";
 struct ListParser {
   fs::path folder;  // the list's
   std::span<const InputSpec> inputs;
+  std::vector<std::string> names;   // by slot
+  std::vector<size_t> model_order;  // of the slots
 
   std::optional<fs::path> find(std::string_view field) const {
     std::string written = unquote(field), forward = written;
@@ -72,6 +75,11 @@ struct ListParser {
       for (const std::string_view word : words) files.push_back(locate(word));
       return files;
     }
+    if (words.size() == names.size() && std::ranges::all_of(words, [&](auto word) { return find(word).has_value(); })) {
+      files.resize(names.size());
+      for (size_t i = 0; i < words.size(); ++i) files[model_order[i]] = locate(words[i]);
+      return files;
+    }
     const std::vector<ListedSample> ways = groupings(words);
     if (ways.size() == 1) return ways[0];
     if (ways.size() > 1) throw Error("it is not clear where each file's name ends").advise("put the names in quotes");
@@ -84,9 +92,9 @@ struct ListParser {
   // The input whose name, which may hold spaces, is the last thing in the text.
   size_t input_ending(std::string_view text) const {
     std::optional<size_t> best;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const std::string& name = inputs[i].name;
-      if (!text.ends_with(name) || (best && name.size() <= inputs[*best].name.size())) continue;
+    for (size_t i = 0; i < names.size(); ++i) {
+      const std::string& name = names[i];
+      if (!text.ends_with(name) || (best && name.size() <= names[*best].size())) continue;
       const std::string_view before = text.substr(0, text.size() - name.size());
       if (before.empty() || list_separators.find(before.back()) != std::string_view::npos) best = i;
     }
@@ -96,20 +104,20 @@ struct ListParser {
   }
 
   ListedSample by_name(std::string_view line) const {
-    ListedSample files(inputs.size());
+    ListedSample files(names.size());
     const auto assign = [&](std::optional<size_t> input, std::string_view text) {
       text = trim(text, list_separators);
       if (!input && text.empty()) return;
       if (!input)
         throw Error("'{}' has no input's name", excerpt(text)).advise("write NAME:=FILE for all, or for none");
-      if (!files[*input].empty()) throw Error("input '{}' is given twice", inputs[*input].name).advise("give it once");
+      if (!files[*input].empty()) throw Error("input '{}' is given twice", names[*input]).advise("give it once");
       files[*input] = locate(text);
     };
     std::optional<size_t> open;  // the input whose file comes next
     for (size_t at = line.find(assignment); at != std::string_view::npos; at = line.find(assignment)) {
       const std::string_view before = trim(line.substr(0, at));
       const size_t next = input_ending(before);
-      assign(std::exchange(open, next), before.substr(0, before.size() - inputs[next].name.size()));
+      assign(std::exchange(open, next), before.substr(0, before.size() - names[next].size()));
       line.remove_prefix(at + assignment.size());
     }
     assign(open, line);
@@ -134,17 +142,20 @@ struct ListParser {
 
 }  // namespace
 
-std::vector<ListedSample> read_input_list(const fs::path& list, std::span<const InputSpec> inputs) {
+std::vector<ListedSample> read_input_list(const fs::path& list, std::span<const InputSpec> inputs,
+                                          std::span<const RemovedInput> removed) {
   const Bytes file = read_file(list);
   if (is_npy(file))
     throw Error("{}: it is an array, not a list", list.string()).advise("give a text file that names it");
   const std::string text = within(list.string(), [&] { return decode_text(file); });
-  const ListParser parser{list.parent_path(), inputs};
+  const ListParser parser{list.parent_path(), inputs, slot_names(inputs, removed),
+                          slots_in_model_order(inputs.size(), removed)};
   std::vector<ListedSample> samples;
   for (const TextLine& line : split_lines(text)) {
     if (line.text.starts_with('#') || line.text.starts_with('%') || trim(line.text, list_separators).empty()) continue;
     samples.push_back(
         within(fmt::format("{}: line {}", list.string(), line.number), [&] { return parser.parse(line.text); }));
+    samples.back().resize(parser.names.size());
   }
   if (samples.empty()) {
     throw Error("{}: the list has no samples", list.string()).advise("give one a line, as FILE or NAME:=FILE");

@@ -6,15 +6,17 @@
 #include <vector>
 
 #include "formats/data/input_spec.h"
+#include "lib/support/removed_input.h"
 
 namespace nopal {
 
-// One file for each input, in the model's order.
+// One file for each input, in the graph's order. Then one for each removed input, empty if the line has none.
 using ListedSample = std::vector<std::filesystem::path>;
 
 // There is at least one sample, and every file exists: relative to the working folder, or else to the list's.
 // Lines that start with `#` or `%` are skipped. Errors give the list and the line.
-std::vector<ListedSample> read_input_list(const std::filesystem::path& list, std::span<const InputSpec> inputs);
+std::vector<ListedSample> read_input_list(const std::filesystem::path& list, std::span<const InputSpec> inputs,
+                                          std::span<const RemovedInput> removed = {});
 
 // Reads .npy or raw float32 files, and fits each to its input. Errors give the file.
 Array load_listed_file(const std::filesystem::path& path, const InputSpec& input);

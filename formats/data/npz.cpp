@@ -12,6 +12,8 @@
 #include <string_view>
 #include <utility>
 
+#include "formats/data/match_inputs.h"
+#include "formats/data/npy.h"
 #include "lib/support/error.h"
 #include "lib/support/files.h"
 
@@ -154,14 +156,20 @@ void read_entry(const NpzEntry& entry, const ChunkReader& read) {
 
 }  // namespace
 
-std::vector<NpzEntry> find_npz_entries(const std::filesystem::path& path, std::span<const InputSpec> inputs) {
+std::vector<NpzEntry> find_npz_entries(const std::filesystem::path& path, std::span<const InputSpec> inputs,
+                                       std::span<const RemovedInput> removed) {
   const std::vector<NpzEntry> entries = list_npz(path);
+  std::vector<ArrayLabel> labels;
+  for (const NpzEntry& entry : entries) labels.push_back({entry.key, number_between(entry.key, "arr_", "")});
+  const std::vector<std::optional<size_t>> matches = match_arrays(labels, inputs, removed);
   std::vector<NpzEntry> found;
-  for (const InputSpec& input : inputs) {
-    auto entry = std::ranges::find(entries, input.name, &NpzEntry::key);
-    if (entry == entries.end()) entry = std::ranges::find(entries, fmt::format("arr_{}", found.size()), &NpzEntry::key);
-    if (entry == entries.end()) throw missing_key(input, entries);
-    found.push_back(*entry);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!matches[i]) throw missing_key(inputs[i], entries);
+    found.push_back(entries[*matches[i]]);
+  }
+  for (size_t i = 0; i < removed.size(); ++i) {
+    const std::optional<size_t> match = matches[inputs.size() + i];
+    if (match && removed[i].value) expect_pinned_value(parse_npy(extract(entries[*match])), removed[i]);
   }
   return found;
 }

@@ -11,6 +11,7 @@
 
 #include "formats/data/file_range.h"
 #include "formats/data/input_spec.h"
+#include "lib/support/removed_input.h"
 
 namespace nopal {
 
@@ -25,8 +26,10 @@ struct NpzEntry {
   uint32_t crc = 0;
 };
 
-// One for each input, by its name, or by position where np.savez() was given no names. Other arrays are ignored.
-std::vector<NpzEntry> find_npz_entries(const std::filesystem::path& path, std::span<const InputSpec> inputs);
+// One for each input, by its name, or by position where np.savez() was given no names. Other arrays are ignored, but
+// one for a pinned input must hold its value.
+std::vector<NpzEntry> find_npz_entries(const std::filesystem::path& path, std::span<const InputSpec> inputs,
+                                       std::span<const RemovedInput> removed);
 
 // The .npy file, in memory.
 Bytes extract(const NpzEntry& entry);

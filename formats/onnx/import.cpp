@@ -6,6 +6,7 @@
 
 #include <unordered_map>
 
+#include "formats/onnx/cut.h"
 #include "formats/onnx/inputs.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/schedule.h"
@@ -61,11 +62,15 @@ class Importer {
  public:
   Importer(const OnnxModel& model, ExternalFiles& files) : model_(model), files_(files) {}
 
-  Graph import(const std::vector<Type>& input_types) && {
+  Graph import(const std::vector<ResolvedInput>& inputs) && {
     Scope scope{.opset = default_opset(model_.opsets, 0)};
-    for (size_t i = 0; i < input_types.size(); ++i) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
       const std::string& name = model_.graph.inputs[i].name;
-      scope.values[name] = &workspace_.graph.add_input(name, input_types[i]);
+      if (const auto* type = std::get_if<Type>(&inputs[i])) {
+        scope.values[name] = &workspace_.graph.add_input(name, *type);
+      } else if (const auto* value = std::get_if<Array>(&inputs[i])) {
+        scope.values[name] = &Emitter(workspace_, name).constant(*value);
+      }
     }
     try {
       const std::vector<Value*> outputs = lower_graph(model_.graph, scope);
@@ -209,7 +214,9 @@ class Importer {
                           named < std::ssize(nodes) ? fmt::format(" and {} more", std::ssize(nodes) - named) : "");
     }
     return Error("the model uses what Nopal doesn't support:{}", list)
-        .advise("export the model without these; docs/operators.md lists what is supported");
+        .advise(
+            "export the model without these, or cut them off with --outputs; docs/operators.md lists what is "
+            "supported");
   }
 
   static constexpr const char* unknown_operator = "the operator is not supported";
@@ -221,6 +228,16 @@ class Importer {
   std::unordered_set<const OnnxGraph*> searched_;
   int64_t inlined_nodes_ = 0;
 };
+
+std::vector<RemovedInput> removed_inputs(const OnnxGraph& graph, const std::vector<ResolvedInput>& inputs) {
+  std::vector<RemovedInput> removed;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (std::holds_alternative<Type>(inputs[i])) continue;
+    const auto* value = std::get_if<Array>(&inputs[i]);
+    removed.push_back({graph.inputs[i].name, i, value != nullptr ? std::optional(*value) : std::nullopt});
+  }
+  return removed;
+}
 
 void measure(const OnnxModel& model, const ExternalFiles& files, ImportReport& report) {
   std::vector<uint64_t> hashes{model.file_hash};
@@ -235,14 +252,17 @@ void measure(const OnnxModel& model, const ExternalFiles& files, ImportReport& r
 }  // namespace
 
 Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options, ImportReport* report) {
-  const OnnxModel model = read_model(path);
+  OnnxModel model = read_model(path);
   try {
+    const auto unneeded = options.outputs.empty() ? std::set<std::string>() : cut_graph(model.graph, options.outputs);
     if (model.graph.outputs.empty()) throw Error("the model has no outputs");
     ExternalFiles files(path);
     std::vector<std::string> notes;
-    Graph graph = Importer(model, files).import(input_types(model.graph.inputs, options, notes));
+    const std::vector<ResolvedInput> inputs = resolve_inputs(model.graph.inputs, unneeded, options, notes);
+    Graph graph = Importer(model, files).import(inputs);
     if (report != nullptr) {
       report->notes = std::move(notes);
+      report->removed_inputs = removed_inputs(model.graph, inputs);
       measure(model, files, *report);
     }
     return graph;

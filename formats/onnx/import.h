@@ -9,6 +9,7 @@
 
 #include "lib/ir/graph.h"
 #include "lib/ir/symbolic.h"
+#include "lib/support/removed_input.h"
 
 namespace nopal {
 
@@ -25,15 +26,28 @@ InputShape parse_input_shape(std::string_view text);
 // The value of --dim: "SYMBOL=1..512", or "SYMBOL=8" for one size.
 Symbol parse_dim(std::string_view text);
 
+struct InputValue {
+  std::string name;
+  std::vector<std::string> numbers;  // as text, until the input's type is known
+
+  friend bool operator==(const InputValue&, const InputValue&) = default;
+};
+
+// The value of --input-value: "NAME=16000", "NAME=true" or "NAME=1,0.5,2".
+InputValue parse_input_value(std::string_view text);
+
 struct ImportOptions {
   std::vector<InputShape> input_shapes;
   std::vector<Symbol> dims;
+  std::vector<InputValue> input_values;
+  std::vector<std::string> outputs;  // in place of the model's own; each is a name, or else names between commas
 };
 
 struct ImportReport {
-  std::vector<std::string> notes;  // what the importer decided for the user, who should be told
-  int64_t model_bytes = 0;         // external weights included
-  uint64_t model_hash = 0;         // of those bytes
+  std::vector<std::string> notes;            // what the importer decided for the user, who should be told
+  int64_t model_bytes = 0;                   // external weights included
+  uint64_t model_hash = 0;                   // of those bytes
+  std::vector<RemovedInput> removed_inputs;  // in the model's order
 };
 
 // The graph has the model's inputs and outputs, in ONNX's layout; those of any float type become f32. Its constants may

@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "formats/onnx/flags.h"
 #include "formats/onnx/tensors.h"
 #include "lib/support/suggest.h"
 
@@ -13,6 +14,15 @@ namespace {
 
 using SymbolSizes = std::map<std::string, Dim>;
 using PinnedShapes = std::map<std::string, std::vector<int64_t>>;
+using PinnedValues = std::map<std::string, std::vector<std::string>>;
+
+const OnnxValue& input_named(const std::vector<OnnxValue>& inputs, const std::string& name, const char* flag) {
+  const auto input = std::ranges::find(inputs, name, &OnnxValue::name);
+  if (input != inputs.end()) return *input;
+  std::vector<std::string> names(inputs.size());
+  std::ranges::transform(inputs, names.begin(), &OnnxValue::name);
+  throw Error("{}: the model has no input named '{}'", flag, name).advise("{}", suggest(name, names));
+}
 
 // The declared sizes, with a symbol for each that has no value.
 std::vector<OnnxSize> named_sizes(const OnnxValue& input) {
@@ -74,16 +84,26 @@ PinnedShapes pinned_shapes(const std::vector<OnnxValue>& inputs, const std::vect
                            const SymbolSizes& given) {
   PinnedShapes pinned;
   for (const InputShape& shape : shapes) {
-    const auto input = std::ranges::find(inputs, shape.name, &OnnxValue::name);
-    if (input == inputs.end()) {
-      std::vector<std::string> names(inputs.size());
-      std::ranges::transform(inputs, names.begin(), &OnnxValue::name);
-      throw Error("--input-shape: the model has no input named '{}'", shape.name)
-          .advise("{}", suggest(shape.name, names));
-    }
-    check_pinned_shape(*input, shape.sizes, given);
+    check_pinned_shape(input_named(inputs, shape.name, "--input-shape"), shape.sizes, given);
     if (!pinned.emplace(shape.name, shape.sizes).second) {
       throw Error("--input-shape gives '{}' twice", shape.name).advise("give it once");
+    }
+  }
+  return pinned;
+}
+
+// Where neither the model nor --input-shape gives the shape, the count of the numbers does.
+PinnedValues pinned_values(const std::vector<OnnxValue>& inputs, const std::vector<InputValue>& values,
+                           PinnedShapes& shapes) {
+  PinnedValues pinned;
+  for (const auto& [name, numbers] : values) {
+    const auto& declared = input_named(inputs, name, "--input-value").shape;
+    if (!pinned.emplace(name, numbers).second)
+      throw Error("--input-value gives '{}' twice", name).advise("give it once");
+    if (numbers.size() == 1) {
+      if (!declared) shapes.try_emplace(name);
+    } else if (!declared || (declared->size() == 1 && !declared->front().value)) {
+      shapes.try_emplace(name, 1, std::ssize(numbers));
     }
   }
   return pinned;
@@ -128,13 +148,17 @@ std::vector<Dim> resolved_sizes(const OnnxValue& input, const SymbolSizes& symbo
               missing[0]);
 }
 
-Type input_type(const OnnxValue& input, const PinnedShapes& pinned, const SymbolSizes& symbols) {
+ResolvedInput resolve_input(const OnnxValue& input, const PinnedShapes& pinned, const PinnedValues& values,
+                            const SymbolSizes& symbols) {
   try {
     if (input.kind != "tensor") throw Unsupported("it is a {}, and only tensors are supported", input.kind);
     const ElementType element = computed_element(input.data_type);
     const auto shape = pinned.find(input.name);
-    if (shape == pinned.end()) return {element, checked_shape(resolved_sizes(input, symbols))};
-    return {element, checked_shape(std::vector<Dim>(shape->second.begin(), shape->second.end()))};
+    const Type type{
+        element, checked_shape(shape == pinned.end() ? resolved_sizes(input, symbols)
+                                                     : std::vector<Dim>(shape->second.begin(), shape->second.end()))};
+    const auto value = values.find(input.name);
+    return value == values.end() ? ResolvedInput(type) : pinned_constant(value->second, type);
   } catch (const Unsupported& error) {
     throw error.within(fmt::format("input '{}'", input.name)).advise("export the model with plain numeric inputs");
   } catch (const Error& error) {
@@ -144,19 +168,29 @@ Type input_type(const OnnxValue& input, const PinnedShapes& pinned, const Symbol
 
 }  // namespace
 
-std::vector<Type> input_types(const std::vector<OnnxValue>& inputs, const ImportOptions& options,
-                              std::vector<std::string>& notes) {
+std::vector<ResolvedInput> resolve_inputs(const std::vector<OnnxValue>& inputs, const std::set<std::string>& unneeded,
+                                          const ImportOptions& options, std::vector<std::string>& notes) {
   SymbolSizes symbols = given_symbols(inputs, options.dims);
-  const PinnedShapes pinned = pinned_shapes(inputs, options.input_shapes, symbols);
+  PinnedShapes pinned = pinned_shapes(inputs, options.input_shapes, symbols);
+  const PinnedValues values = pinned_values(inputs, options.input_values, pinned);
   for (const OnnxValue& input : inputs) {
     if (pinned.contains(input.name)) bind_pinned_symbols(input, pinned.at(input.name), symbols);
   }
-  for (const OnnxValue& input : inputs) default_leading_size(input, symbols, notes);
+  for (const OnnxValue& input : inputs) {
+    if (unneeded.contains(input.name)) {
+      notes.push_back(fmt::format("--outputs doesn't need input '{}', so it is left out", input.name));
+    } else {
+      default_leading_size(input, symbols, notes);
+    }
+  }
 
-  std::vector<Type> types;
-  types.reserve(inputs.size());
-  for (const OnnxValue& input : inputs) types.push_back(input_type(input, pinned, symbols));
-  return types;
+  std::vector<ResolvedInput> resolved;
+  resolved.reserve(inputs.size());
+  for (const OnnxValue& input : inputs) {
+    resolved.push_back(unneeded.contains(input.name) ? std::monostate()
+                                                     : resolve_input(input, pinned, values, symbols));
+  }
+  return resolved;
 }
 
 }  // namespace nopal::importer
