@@ -52,7 +52,7 @@ void check_flags(const ConvertFlags& flags, const CLI::App& command) {
   }
   if (flags.quantizes() && flags.calib.empty()) {
     throw Error("--quant int8 needs samples to calibrate on")
-        .advise("give --calib a folder of a few hundred real inputs, as pictures, .npy or .npz files");
+        .advise("give --calib a folder of a few hundred real inputs, as pictures, WAV, .npy, .npz or .pb files");
   }
   for (const CLI::Option* option : command.get_options()) {
     if (flags.quantizes() || !*option || option->get_group() != int8_group) continue;
@@ -161,7 +161,7 @@ void add_int8_flags(CLI::App& command, ConvertFlags& flags) {
         ->check(CLI::IsMember(choices).description(""));
   };
   add_flag("--calib", flags.calib, "DATA",
-           "Samples: a folder of pictures, .npy or .npz files, one such file, or a list");
+           "Samples: a folder of pictures, WAV, .npy, .npz or .pb files, one such file, or a list");
   add_choice("--ranges", flags.ranges, {"mse", "minmax"}, "How the ranges of activations and weights are chosen");
   add_choice("--weights", flags.weights, {"per-channel", "per-tensor"}, "The weights' scales");
   add_choice("--activations", flags.activations, {"auto", "per-channel", "per-tensor"}, "The activations' scales");
@@ -177,7 +177,9 @@ Command add_convert(CLI::App& app) {
   command->add_option("--input", flags->input, "The model")->type_name("M.onnx")->required();
   command->add_option("--output", flags->output, "The bundle to write")->type_name("B.nopal")->required();
   command->add_option("--quant", flags->quant, "The precision")->type_name("none|int8")->required();
-  command->add_option("--preprocess", flags->preprocess, "How pictures become the input; the bundle records it")
+  command
+      ->add_option("--preprocess", flags->preprocess,
+                   "How pictures or recordings become the input; the bundle records it")
       ->type_name("imagenet|FILE.json");
   add_model_flags(*command, flags->model);
   command->add_option("--target", flags->targets, "The machines to plan for, from `nopal targets`; by default, host")

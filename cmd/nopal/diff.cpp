@@ -141,12 +141,14 @@ Command add_diff(CLI::App& app) {
   };
   add_flag("model", flags->model, "M.onnx", "The model")->required();
   add_flag("bundle", flags->bundle, "B.nopal", "The bundle that was converted from it")->required();
-  add_flag("--data", flags->data, "DATA", "Samples: a folder of pictures, .npy or .npz files, one such file, or a list")
+  add_flag("--data", flags->data, "DATA",
+           "Samples: a folder of pictures, WAV, .npy, .npz or .pb files, one such file, or a list")
       ->required();
   add_flag("--labels", flags->labels, "FILE", "Lines of FILE CLASS, for top-1 and top-5");
   add_flag("--max-drop", flags->max_drop, "POINTS", "Fail if top-1, or without labels agreement, falls by more");
   add_flag("--json", flags->json, "FILE", "Also write the report as JSON; with -, print only that");
-  add_flag("--preprocess", flags->preprocess, "imagenet|FILE.json", "For pictures, if the bundle records none");
+  add_flag("--preprocess", flags->preprocess, "imagenet|FILE.json",
+           "For pictures or recordings, if the bundle records none");
   add_flag("--max-samples", flags->max_samples, "N", "Use only so many, spread evenly")
       ->check(CLI::Range(1, 1 << 30).description(""));
   add_flag("--threads", flags->threads, "N", "By default, one a core; the figures don't depend on it")

@@ -1,4 +1,4 @@
-# What nopal-run needs. It links no codec, so that it cross-builds statically.
+# What nopal-run needs. It links no codec and no Protobuf, so that it cross-builds statically.
 set(lists input_list input_spec match_inputs npy text_lines within)
 list(JOIN lists "|" lists)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h)
@@ -14,5 +14,5 @@ if(NOPAL_COMPILER)
   nopal_library(json SOURCES json_fields.cpp json_fields.h PUBLIC nopal_lists nlohmann_json::nlohmann_json)
   list(FILTER sources EXCLUDE REGEX "/(${lists}|json_fields)\\.(cpp|h)$")
   nopal_library(data SOURCES ${sources} PUBLIC nopal_lists
-                PRIVATE nopal_json nopal_runtime JPEG::JPEG PNG::PNG ZLIB::ZLIB)
+                PRIVATE nopal_json nopal_onnx nopal_runtime JPEG::JPEG PNG::PNG ZLIB::ZLIB)
 endif()

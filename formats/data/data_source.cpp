@@ -6,13 +6,16 @@
 #include <algorithm>
 #include <utility>
 
+#include "formats/data/audio_input.h"
 #include "formats/data/input_list.h"
 #include "formats/data/match_inputs.h"
 #include "formats/data/npy.h"
 #include "formats/data/npz.h"
 #include "formats/data/picture_input.h"
 #include "formats/data/sample_files.h"
+#include "formats/data/tensor_sets.h"
 #include "formats/data/within.h"
+#include "formats/onnx/tensor_file.h"
 #include "lib/support/files.h"
 
 namespace nopal {
@@ -22,35 +25,43 @@ using Path = std::filesystem::path;
 using Inputs = std::span<const InputSpec>;
 
 Array load_picture(const Path& path, const std::optional<Preprocessing>& preprocessing, const InputSpec& input) {
-  if (!preprocessing) {
+  if (!preprocessing || preprocessing->audio) {
     throw Error("{}: pictures need preprocessing to become input '{}'", path.string(), input.name)
-        .advise("give --preprocess imagenet, or --preprocess FILE.json");
+        .advise("give --preprocess imagenet, or --preprocess FILE.json with settings for pictures");
   }
   const Bytes file = read_file(path);
   return within(path.string(), [&] { return preprocess(decode_picture(file), *preprocessing, input); });
 }
 
+Array load_array_file(const Path& path, const InputSpec& input) {
+  if (!has_tensor_extension(path)) return load_listed_file(path, input);
+  const Array tensor = read_onnx_tensor(path);
+  return within(path.string(), [&] { return fit_to_input(tensor, input); });
+}
+
 void check_pinned_file(const Path& path, const RemovedInput& input) {
   if (path.empty() || !input.value) return;
-  const Bytes file = read_file(path);
-  within(path.string(), [&] {
-    const InputSpec spec{input.name, input.value->element, input.value->shape, input.value->shape};
-    expect_pinned_value(is_npy(file) ? parse_npy(file) : fit_raw_to_input(file, spec), input);
+  const Array& value = *input.value;
+  const Array array = has_tensor_extension(path) ? read_onnx_tensor(path) : within(path.string(), [&] {
+    const Bytes file = read_file(path);
+    return is_npy(file) ? parse_npy(file)
+                        : fit_raw_to_input(file, {input.name, value.element, value.shape, value.shape});
   });
+  within(path.string(), [&] { expect_pinned_value(array, input); });
 }
 
 void expect_one_input(const Path& path, Inputs inputs) {
   if (inputs.size() == 1) return;
   throw Error("{}: it gives one input, but the model has {}: {}", path.string(), inputs.size(),
               fmt::join(names_of(inputs), ", "))
-      .advise("give .npz files with an array for each input, or an input list");
+      .advise("give .npz files with an array for each input, or an input list; or pin the others with --input-value");
 }
 
 // One file a sample.
 class FilesSource final : public DataSource {
  public:
-  FilesSource(Path folder, SampleFiles found, const SourceSettings& settings)
-      : folder_(std::move(folder)), kind_(found.kind), names_(std::move(found.names)), settings_(settings) {
+  FilesSource(Path folder, SampleFiles found, SourceSettings settings)
+      : folder_(std::move(folder)), kind_(found.kind), names_(std::move(found.names)), settings_(std::move(settings)) {
     count = names_.size();
     holds_pictures = kind_ == FileKind::picture;
     warnings = std::move(found.warnings);
@@ -64,7 +75,7 @@ class FilesSource final : public DataSource {
     if (kind_ != FileKind::npz) {
       expect_one_input(path, inputs);
       if (holds_pictures) return {load_picture(path, settings_.preprocessing, inputs[0])};
-      return {load_listed_file(path, inputs[0])};
+      return {load_array_file(path, inputs[0])};
     }
     return within(path.string(), [&] {
       std::vector<Array> arrays;
@@ -150,41 +161,112 @@ class StackSource final : public DataSource {
   bool has_rows_ = true;
 };
 
+// A line is one item, or one for each chunk of its recordings, which then share its other files.
 class ListSource final : public DataSource {
  public:
-  ListSource(std::vector<ListedSample> samples, const SourceSettings& settings)
-      : samples_(std::move(samples)), settings_(settings) {
+  // The first file of a line is its name, from `folder` on.
+  ListSource(std::vector<ListedSample> lines, Path folder, Inputs inputs, SourceSettings settings)
+      : lines_(std::move(lines)),
+        folder_(std::move(folder)),
+        inputs_(inputs.begin(), inputs.end()),
+        settings_(std::move(settings)) {
     form = DataForm::list;
-    count = samples_.size();
-    holds_pictures = std::ranges::any_of(samples_[0], has_picture_extension);
+    holds_pictures = std::ranges::any_of(lines_[0], has_picture_extension);
+    for (const ListedSample& line : lines_) {
+      first_items_.push_back(count);
+      count += has_audio_settings() ? chunk_count(line) : 1;
+    }
   }
 
-  std::string name(size_t item) const override { return place(item, 0); }
-  std::string place(size_t item, size_t input) const override { return samples_[item][input].string(); }
+  std::string name(size_t item) const override { return lines_[line_of(item)][0].string(); }
+  std::string place(size_t item, size_t input) const override { return path_of(item, input).string(); }
 
   std::vector<Array> read(size_t item, Inputs inputs) const override {
     std::vector<Array> arrays;
-    for (const InputSpec& input : inputs) {
-      const Path& path = samples_[item][arrays.size()];
-      arrays.push_back(has_picture_extension(path) ? load_picture(path, settings_.preprocessing, input)
-                                                   : load_listed_file(path, input));
+    for (const InputSpec& input : inputs) arrays.push_back(read_input(item, arrays.size(), input));
+    for (size_t i = 0; i < settings_.removed.size(); ++i) {
+      check_pinned_file(path_of(item, inputs.size() + i), settings_.removed[i]);
     }
-    for (size_t i = 0; i < settings_.removed.size(); ++i)
-      check_pinned_file(samples_[item][inputs.size() + i], settings_.removed[i]);
     return arrays;
   }
 
   std::vector<Path> files() const override {
     std::vector<Path> paths;
-    for (const ListedSample& sample : samples_) paths.insert(paths.end(), sample.begin(), sample.end());
-    std::erase(paths, Path());
+    for (const ListedSample& line : lines_) {
+      for (const Path& file : line) {
+        if (!file.empty()) paths.push_back(folder_ / file);
+      }
+    }
     return paths;
   }
 
  private:
-  std::vector<ListedSample> samples_;
+  bool has_audio_settings() const { return settings_.preprocessing && settings_.preprocessing->audio; }
+  size_t line_of(size_t item) const { return std::ranges::upper_bound(first_items_, item) - first_items_.begin() - 1; }
+
+  Path path_of(size_t item, size_t slot) const {
+    const Path& file = lines_[line_of(item)][slot];
+    return file.empty() ? file : folder_ / file;
+  }
+
+  AudioChunker chunker(size_t slot) const {
+    if (has_audio_settings()) return {*settings_.preprocessing->audio, inputs_[slot]};
+    throw Error("recordings need preprocessing to become input '{}'", inputs_[slot].name)
+        .advise(R"(give --preprocess a JSON file such as {{"audio": {{"sample_rate": 16000}}}})");
+  }
+
+  size_t chunk_count(const ListedSample& line) const {
+    std::optional<size_t> chunks;
+    for (size_t slot = 0; slot < inputs_.size(); ++slot) {
+      const Path path = folder_ / line[slot];
+      if (kind_of_file(path) != FileKind::wav) continue;
+      const Bytes file = read_file(path);
+      const size_t own = within(path.string(), [&] { return chunker(slot).count(parse_wav(file)); });
+      if (chunks.value_or(own) != own) {
+        throw Error("{}: it makes {} chunks, but another recording on its line makes {}", path.string(), own, *chunks)
+            .advise("give recordings of the same length");
+      }
+      chunks = own;
+    }
+    return chunks.value_or(1);
+  }
+
+  Array read_input(size_t item, size_t slot, const InputSpec& input) const {
+    const Path path = path_of(item, slot);
+    if (const Bytes file = read_file(path); is_wav(file)) {
+      const size_t chunk = item - first_items_[line_of(item)];
+      return within(path.string(), [&] { return fit_to_input(chunker(slot).chunk(parse_wav(file), chunk), input); });
+    }
+    return has_picture_extension(path) ? load_picture(path, settings_.preprocessing, input)
+                                       : load_array_file(path, input);
+  }
+
+  std::vector<ListedSample> lines_;
+  std::vector<size_t> first_items_;  // of each line
+  Path folder_;
+  std::vector<InputSpec> inputs_;  // with their whole batch
   SourceSettings settings_;
 };
+
+std::unique_ptr<DataSource> open_files(const Path& folder, SampleFiles files, Inputs inputs,
+                                       const SourceSettings& settings) {
+  if (files.kind != FileKind::wav) return std::make_unique<FilesSource>(folder, std::move(files), settings);
+  expect_one_input(folder / files.names[0], inputs);
+  std::vector<ListedSample> lines;
+  for (const std::string& name : files.names) lines.emplace_back(1 + settings.removed.size()).front() = name;
+  auto source = std::make_unique<ListSource>(std::move(lines), folder, inputs, settings);
+  source->form = DataForm::files;
+  source->warnings = std::move(files.warnings);
+  return source;
+}
+
+std::unique_ptr<DataSource> open_folder(const Path& folder, Inputs inputs, const SourceSettings& settings) {
+  SampleFiles files = find_sample_files(folder);
+  if (files.kind == FileKind::onnx_tensor) {
+    if (auto sets = open_tensor_sets(folder, files, inputs, settings.removed)) return sets;
+  }
+  return open_files(folder, std::move(files), inputs, settings);
+}
 
 std::unique_ptr<DataSource> open_stack(const Path& path, FileKind kind, Inputs inputs,
                                        std::span<const RemovedInput> removed) {
@@ -210,15 +292,15 @@ std::unique_ptr<DataSource> open_data_source(const Path& path, Inputs inputs, co
     throw Error("{}: can't read it: {}", path.string(), failure.message())
         .advise("give a folder of samples, a stacked .npy or .npz file, or an input list");
   }
-  if (is_directory(status)) return std::make_unique<FilesSource>(path, find_sample_files(path), settings);
+  if (is_directory(status)) return open_folder(path, inputs, settings);
 
   // A pipe can be read only once, so it can only be a list.
   const FileKind kind = is_regular_file(status) ? kind_of_file(path) : FileKind::other;
   if (kind == FileKind::npy || kind == FileKind::npz) return open_stack(path, kind, inputs, settings.removed);
-  if (kind == FileKind::picture) {
-    return std::make_unique<FilesSource>(path.parent_path(), SampleFiles{kind, {path.filename().string()}}, settings);
+  if (kind == FileKind::picture || kind == FileKind::wav || kind == FileKind::onnx_tensor) {
+    return open_files(path.parent_path(), {kind, {path.filename().string()}}, inputs, settings);
   }
-  return std::make_unique<ListSource>(read_input_list(path, inputs, settings.removed), settings);
+  return std::make_unique<ListSource>(read_input_list(path, inputs, settings.removed), Path(), inputs, settings);
 }
 
 std::vector<InputSpec> single_item_inputs(Inputs inputs) {

@@ -1,5 +1,5 @@
-// The user's samples (DATA), streamed: a folder of pictures, .npy or .npz files, one stacked .npy or .npz, or an
-// input list. Only their names stay in memory.
+// The user's samples (DATA), streamed: a folder of pictures, WAV, .npy, .npz or .pb files, one stacked .npy or .npz,
+// or an input list. Only their names stay in memory.
 #pragma once
 
 #include <cstddef>
@@ -20,12 +20,12 @@ struct DataSource;
 
 enum class DataForm : uint8_t { files, stack, list };
 
-// A sample is what the model takes in one run, and an item is what the user stored: a file, a row of a stacked array
-// or a line of a list. They are the same unless the model has a fixed batch above 1 and the items come singly. Then
-// each sample is a batch of consecutive items, and the first items fill up the last batch.
+// A sample is what the model takes in one run, and an item is what the user stored: a file, a row of a stacked array,
+// a line of a list or a chunk of a recording. They are the same unless the model has a fixed batch above 1 and the
+// items come singly. Then each sample is a batch of consecutive items, and the first items fill up the last batch.
 class Dataset {
  public:
-  // Throws unless there is at least one sample. Pictures need preprocessing; other data ignores it.
+  // Throws unless there is at least one sample. Pictures and sound need preprocessing; other data ignores it.
   // Samples may hold removed inputs too, but a pinned one only with its value.
   Dataset(const std::filesystem::path& path, std::vector<InputSpec> inputs,
           const std::optional<Preprocessing>& preprocessing = std::nullopt,
@@ -38,6 +38,7 @@ class Dataset {
   std::vector<Array> load(size_t sample) const;
 
   // Paths within the folder, sorted by bytes; a list's first files, in its order; or "0", "1"... for a stacked array.
+  // The chunks of a recording all have its name, and so its label.
   size_t item_count() const;
   std::string item_name(size_t item) const;
   size_t items_per_sample() const { return items_per_sample_; }

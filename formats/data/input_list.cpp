@@ -169,7 +169,7 @@ Array load_listed_file(const fs::path& path, const InputSpec& input) {
     const std::string extension = lower_case(path.extension().string());
     if (is_npy(file) || extension == ".npy") return fit_to_input(parse_npy(file), input);
     // Such a file is never raw data, even if its length is right.
-    if (extension == ".npz" || has_picture_extension(path)) {
+    if (extension == ".npz" || extension == ".pb" || extension == ".wav" || has_picture_extension(path)) {
       throw Error("a {} file can't be given here", extension).advise("give raw float32 or a .npy file");
     }
     return fit_raw_to_input(file, input);

@@ -6,6 +6,7 @@
 
 #include "formats/data/json_fields.h"
 #include "formats/data/text_lines.h"
+#include "formats/data/wav.h"
 #include "formats/data/within.h"
 #include "lib/support/files.h"
 
@@ -29,8 +30,8 @@ std::string spelling(Enum value) {
 }
 
 Names preprocessing_keys() {
-  return {"resize", "interpolation", "crop_fraction", "resize_to", "rounding", "anchor",
-          "fill",   "color",         "layout",        "scale",     "mean",     "std"};
+  return {"resize", "interpolation", "crop_fraction", "resize_to", "rounding", "anchor", "fill",
+          "color",  "layout",        "scale",         "mean",      "std",      "audio"};
 }
 
 std::array<double, 3> per_channel(const JsonFields& fields, const std::string& key, double absent) {
@@ -52,11 +53,55 @@ Enum choice(const JsonFields& fields, const std::string& key, Enum absent) {
 constexpr int longest_side = 1 << 16;
 constexpr double least_crop_fraction = 0.01;
 
+constexpr int longest_chunk = 1 << 30, longest_frame = 1 << 14, most_bands = 1 << 10;
+
+// The keys are given because Hugging Face has its own.
+MelSettings read_mel(const JsonFields& fields, const Names& keys) {
+  const MelSettings whisper;
+  return {fields.whole(keys[0], 2, most_bands, whisper.bands),
+          fields.whole(keys[1], 2, longest_frame, whisper.fft_size),
+          fields.whole(keys[2], 1, longest_frame, whisper.frame_hop)};
+}
+
+AudioSettings read_audio(const JsonFields& fields) {
+  fields.expect_keys(Names{"sample_rate", "chunk", "hop", "log_mel"});
+  AudioSettings settings;
+  settings.sample_rate = fields.whole("sample_rate", lowest_sample_rate, highest_sample_rate, settings.sample_rate);
+  settings.chunk = fields.whole("chunk", 1, longest_chunk, settings.chunk);
+  settings.hop = fields.whole("hop", 1, longest_chunk, settings.hop);
+  if (fields.has("log_mel")) {
+    const Names keys = {"bands", "fft_size", "frame_hop"};
+    fields.section("log_mel").expect_keys(keys);
+    settings.log_mel = read_mel(fields.section("log_mel"), keys);
+  }
+  return settings;
+}
+
+Json audio_json(const AudioSettings& audio) {
+  Json object = {{"sample_rate", audio.sample_rate}};
+  if (audio.chunk > 0) object["chunk"] = audio.chunk;
+  if (audio.hop > 0) object["hop"] = audio.hop;
+  if (const auto& mel = audio.log_mel) {
+    object["log_mel"] = {{"bands", mel->bands}, {"fft_size", mel->fft_size}, {"frame_hop", mel->frame_hop}};
+  }
+  return object;
+}
+
 Preprocessing from_own_json(const JsonFields& fields) {
   for (const char* key : {"size", "width", "height"}) {
     if (fields.has(key)) throw Error("there is no setting \"{}\"", key).advise("leave it out: the size is the model's");
   }
+  if (fields.has("sample_rate")) {
+    throw Error(R"("sample_rate" belongs inside "audio")").advise(R"(write {{"audio": {{"sample_rate": 16000}}}})");
+  }
   fields.expect_keys(preprocessing_keys());
+  if (fields.has("audio")) {
+    for (const std::string& key : preprocessing_keys()) {
+      if (key == "audio" || !fields.has(key)) continue;
+      throw Error(R"("{}" is for pictures, and does nothing beside "audio")", key).advise("leave one of them out");
+    }
+    return {.audio = read_audio(fields.section("audio"))};
+  }
   if (fields.has("crop_fraction") && fields.has("resize_to")) {
     throw Error(R"("crop_fraction" and "resize_to" both set the size before the crop)").advise("give one of them");
   }
@@ -116,7 +161,19 @@ void read_hugging_face_geometry(const JsonFields& fields, Preprocessing& setting
   }
 }
 
+AudioSettings from_hugging_face_audio(const JsonFields& fields) {
+  if (fields.object.value("feature_extractor_type", Json()) != "WhisperFeatureExtractor" ||
+      fields.flag("do_normalize", false)) {
+    throw Error(
+        "of Hugging Face's feature extractors for sound, Nopal follows only Whisper's, without \"do_normalize\"")
+        .advise("write the settings in Nopal's own form, or give the features as .npy files");
+  }
+  return {.sample_rate = fields.whole("sampling_rate", lowest_sample_rate, highest_sample_rate, 0),
+          .log_mel = read_mel(fields, {"feature_size", "n_fft", "hop_length"})};
+}
+
 Preprocessing from_hugging_face(const JsonFields& fields) {
+  if (fields.has("sampling_rate")) return {.audio = from_hugging_face_audio(fields)};
   for (const char* key : {"do_pad", "do_thumbnail", "include_top", "keep_aspect_ratio", "rescale_offset"}) {
     if (fields.flag(key, false)) {
       throw Error("Nopal can't follow \"{}\" in a Hugging Face file", key)
@@ -178,6 +235,7 @@ Preprocessing parse_preprocessing(std::string_view json) {
 }
 
 std::string to_json(const Preprocessing& preprocessing) {
+  if (preprocessing.audio) return Json{{"audio", audio_json(*preprocessing.audio)}}.dump();
   Json object = {{"resize", spelling(preprocessing.resize)},
                  {"interpolation", spelling(preprocessing.interpolation)},
                  {"rounding", spelling(preprocessing.rounding)},

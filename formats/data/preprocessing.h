@@ -1,5 +1,5 @@
 // How a picture becomes a model's input: resize, crop, order the channels, then (level * scale - mean) / std.
-// schemas/preprocess.schema.json describes its JSON form.
+// Or else how a recording does. schemas/preprocess.schema.json describes the JSON form.
 #pragma once
 
 #include <array>
@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+
+#include "formats/data/audio_settings.h"
 
 namespace nopal {
 
@@ -30,6 +32,8 @@ struct Preprocessing {
   double scale = 1.0 / 255;
   std::array<double, 3> mean = {0, 0, 0};  // in the order of the input's channels
   std::array<double, 3> std = {1, 1, 1};
+
+  std::optional<AudioSettings> audio;  // in place of all the above
 
   friend bool operator==(const Preprocessing&, const Preprocessing&) = default;
 };

@@ -14,6 +14,7 @@
 #include "formats/data/npy.h"
 #include "formats/data/picture.h"
 #include "formats/data/text_lines.h"
+#include "formats/data/wav.h"
 #include "lib/support/error.h"
 #include "lib/support/files.h"
 
@@ -22,7 +23,8 @@ namespace {
 
 bool is_named_as_sample(const std::filesystem::path& path) {
   const std::string extension = lower_case(path.extension().string());
-  return has_picture_extension(path) || extension == ".npy" || extension == ".npz";
+  return has_picture_extension(path) || extension == ".npy" || extension == ".npz" || extension == ".wav" ||
+         has_tensor_extension(path);
 }
 
 std::string first_few(std::span<const std::string> names) {
@@ -75,9 +77,13 @@ struct FolderWalk {
 
 }  // namespace
 
+bool has_tensor_extension(const std::filesystem::path& path) { return lower_case(path.extension().string()) == ".pb"; }
+
 FileKind kind_of_file(const std::filesystem::path& path) {
   const Bytes file = read_file(path);
   if (is_npy(file)) return FileKind::npy;
+  if (is_wav(file)) return FileKind::wav;
+  if (has_tensor_extension(path)) return FileKind::onnx_tensor;
   const std::string_view format = picture_format(file.text());
   if (!format.empty()) return can_decode(format) ? FileKind::picture : FileKind::unreadable_picture;
   if (!is_named_as_sample(path)) return FileKind::other;  // many a stray file is a zip archive
@@ -101,12 +107,12 @@ SampleFiles find_sample_files(const std::filesystem::path& folder) {
         .advise("check that you may read it");
   }
   SampleFiles files;
-  for (const FileKind kind : {FileKind::picture, FileKind::npy, FileKind::npz}) {
+  for (const FileKind kind : {FileKind::picture, FileKind::npy, FileKind::npz, FileKind::onnx_tensor, FileKind::wav}) {
     if (walk.found[kind].empty()) continue;
     if (!files.names.empty()) {
       throw Error("{}: the folder mixes kinds of samples, such as {} and {}", folder.string(), files.names[0],
                   walk.found[kind][0])
-          .advise("keep only pictures, only .npy files or only .npz files in it");
+          .advise("keep one kind in it: pictures, WAV, .npy, .npz or .pb files");
     }
     files = {kind, std::move(walk.found[kind])};
   }
@@ -115,7 +121,7 @@ SampleFiles find_sample_files(const std::filesystem::path& folder) {
     const std::vector<std::string> notes = walk.skipped();
     throw Error("{}: the folder {}{}", folder.string(), notes.empty() ? "is empty" : "has no samples; ",
                 fmt::join(notes, "; "))
-        .advise("put JPEG, PNG, .npy or .npz files in it; raw float32 files need an input list");
+        .advise("put JPEG, PNG, WAV, .npy, .npz or .pb files in it; raw float32 files need an input list");
   }
   std::ranges::sort(files.names);
   return files;

@@ -1,4 +1,4 @@
-// Finding the samples in a folder, by their contents and not their names.
+// Finding the samples in a folder, by their contents and not their names. Only a .pb tensor has no mark but its name.
 #pragma once
 
 #include <cstdint>
@@ -8,10 +8,12 @@
 
 namespace nopal {
 
-enum class FileKind : uint8_t { picture, npy, npz, unreadable_picture, other };
+enum class FileKind : uint8_t { picture, npy, npz, onnx_tensor, wav, unreadable_picture, other };
 
 // Of a regular file. Throws if its name says that it is a sample, and it isn't one.
 FileKind kind_of_file(const std::filesystem::path& path);
+
+bool has_tensor_extension(const std::filesystem::path& path);
 
 struct SampleFiles {
   FileKind kind = FileKind::other;

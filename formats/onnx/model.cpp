@@ -237,4 +237,16 @@ OnnxModel read_model(const std::filesystem::path& path) {
   }
 }
 
+OnnxTensor read_lone_tensor(const std::filesystem::path& path) {
+  const Bytes file = read_file(path);
+  if (is_git_lfs_pointer(file.text())) throw git_lfs_error().within(path.string());
+  onnx::TensorProto proto;
+  if (file.size() > INT_MAX || !proto.ParseFromArray(file.data(), static_cast<int>(file.size())) ||
+      proto.data_type() == onnx::TensorProto::UNDEFINED) {
+    throw Error("{}: this is not an ONNX tensor, or it is cut short or damaged", path.string())
+        .advise("save it with onnx.save_tensor(onnx.numpy_helper.from_array(array), file), or remove it");
+  }
+  return take_tensor(proto);
+}
+
 }  // namespace nopal::importer

@@ -96,4 +96,7 @@ struct OnnxModel {
 // Throws an Error that names the file and, if it can tell, what the file is instead.
 OnnxModel read_model(const std::filesystem::path& path);
 
+// A file that holds one TensorProto. Errors name it.
+OnnxTensor read_lone_tensor(const std::filesystem::path& path);
+
 }  // namespace nopal::importer

@@ -46,6 +46,11 @@ def save_data(form, folder, last_rate):
             np.savez(folder / f"{index}.npz", **arrays)
         elif form == "unnamed":
             np.savez(folder / f"{index}.npz", *arrays.values())
+        elif form == "onnx":
+            (folder / f"test_data_set_{index:02}").mkdir()
+            for number, array in enumerate(arrays.values()):
+                tensor = onnx.numpy_helper.from_array(np.array(["text"] if number == 2 else array))
+                onnx.save_tensor(tensor, folder / f"test_data_set_{index:02}/input_{number}.pb")
         else:
             for name, array in arrays.items():
                 np.asarray(array, np.float32).tofile(folder / f"{name}{index}.raw")
@@ -78,7 +83,7 @@ def test_another_value_takes_the_other_branch(model, tmp_path):
     assert "Narrow" in convert(model, tmp_path / "model.nopal", *flags, status=2).stderr
 
 
-@pytest.mark.parametrize("form", ["named", "unnamed", "stack", "list", "named list"])
+@pytest.mark.parametrize("form", ["named", "unnamed", "stack", "onnx", "list", "named list"])
 def test_data_may_hold_a_pinned_input_but_only_with_its_value(model, form, tmp_path):
     bundle = tmp_path / "model.nopal"
     same, other = save_data(form, tmp_path / "same", 16000), save_data(form, tmp_path / "other", 8000)

@@ -17,7 +17,8 @@ TEST_CASE("the canonical form gives the same settings back") {
                               .scale = 1 / 127.5,
                               .mean = {0.1, 0.2, 1.0 / 3},
                               .std = {1, 2, 3}};
-  for (const Preprocessing& settings : {Preprocessing{}, load_preprocessing("imagenet"), unusual}) {
+  const Preprocessing sound{.audio = AudioSettings{8000, 4000, 100, MelSettings{40, 256, 80}}};
+  for (const Preprocessing& settings : {Preprocessing{}, load_preprocessing("imagenet"), unusual, sound}) {
     CHECK(parse_preprocessing(to_json(settings)) == settings);
   }
 }
@@ -55,6 +56,11 @@ TEST_CASE("bad settings are refused with the key") {
   CHECK_THAT(refusal(R"({"color": "gray", "mean": [1, 2, 3]})"), ContainsSubstring("one channel"));
   CHECK_THAT(refusal(R"({"do_resize": true, "do_pad": true})"), ContainsSubstring("do_pad"));
   CHECK_THAT(refusal(R"({"do_resize": true, "resample": 1})"), ContainsSubstring("resample"));
+  CHECK_THAT(refusal(R"({"audio": {"samplerate": 8000}})"), ContainsSubstring("did you mean 'sample_rate'"));
+  CHECK_THAT(refusal(R"({"audio": {"log_mel": {"bands": 0}}})"), ContainsSubstring("\"audio.log_mel.bands\" is 0"));
+  CHECK_THAT(refusal(R"({"audio": {}, "mean": 1})"), ContainsSubstring("is for pictures"));
+  CHECK_THAT(refusal(R"({"sample_rate": 8000})"), ContainsSubstring("belongs inside"));
+  CHECK_THAT(refusal(R"({"do_normalize": true, "sampling_rate": 16000})"), ContainsSubstring("only Whisper's"));
   CHECK_THAT(refusal("{\n\"fill\": }"), ContainsSubstring("line 2"));
   CHECK_THAT(refusal(std::string(1000, '[')), ContainsSubstring("nested"));
   CHECK_THAT(refusal_of([] { load_preprocessing("imagnet"); }), ContainsSubstring("give 'imagenet'"));
