@@ -3,13 +3,17 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
+#include <map>
 #include <memory>
+#include <sstream>
 #include <string>
 #include <vector>
 
 #include "cmd/nopal/commands.h"
+#include "cmd/nopal/fusion_survey.h"
 #include "formats/bundle/describe.h"
 #include "formats/onnx/describe.h"
+#include "lib/support/error.h"
 #include "lib/support/files.h"
 #include "lib/support/printable.h"
 #include "lib/support/size_text.h"
@@ -174,7 +178,18 @@ InspectJson ports_json(const std::vector<OnnxPort>& ports) {
   return json;
 }
 
-InspectJson model_json(const OnnxDescription& model) {
+InspectJson fusions_json(const FusionSurvey& survey) {
+  if (survey.failure) return {{"error", survey.failure->what()}, {"advice", survey.failure->advice()}};
+  InspectJson off = InspectJson::array(), declined = InspectJson::array();
+  for (const Fusion fusion : survey.log.config.fusions_off) off.push_back(key_of(fusion));
+  for (const Declined& entry : survey.log.declined) {
+    declined.push_back(
+        {{"rule", entry.rule}, {"key", key_of(*entry.fusion)}, {"tensor", entry.tensor}, {"reason", entry.reason}});
+  }
+  return {{"fired", survey.log.fusions}, {"off", off}, {"declined", declined}};
+}
+
+InspectJson model_json(const OnnxDescription& model, const FusionSurvey& survey) {
   return {{"kind", "onnx"},
           {"bytes", model.model_bytes},
           {"parameters", model.parameters},
@@ -185,6 +200,7 @@ InspectJson model_json(const OnnxDescription& model) {
           {"outputs", ports_json(model.outputs)},
           {"operators", model.operator_counts},
           {"unsupported_operators", model.unsupported_operators},
+          {"fusions", fusions_json(survey)},
           {"metadata", properties_json(model.metadata)}};
 }
 
@@ -212,27 +228,62 @@ void print_model(const std::string& path, const OnnxDescription& model) {
   }
 }
 
-void inspect(const std::string& path, bool as_json) {
+void print_declined(const std::vector<Declined>& declined) {
+  constexpr size_t most_named = 3;
+  std::map<std::string, std::vector<std::string_view>> tensors_by_cause;
+  for (const Declined& entry : declined) tensors_by_cause[entry.rule + ": " + entry.reason].push_back(entry.tensor);
+  for (const auto& [cause, tensors] : tensors_by_cause) {
+    const size_t named = std::min(tensors.size(), most_named);
+    const std::string rest =
+        named < tensors.size() ? fmt::format(" and {} more (--json has all)", tensors.size() - named) : "";
+    print_field("not fused", fmt::format("{} {}", tensors.size(), cause));
+    print_field("", fmt::format("  at '{}'{}", fmt::join(tensors.begin(), tensors.begin() + named, "', '"), rest));
+  }
+}
+
+void print_fusions(const FusionSurvey& survey) {
+  fmt::print("\n");
+  if (survey.failure) {
+    print_field("fusions", "not known, because the model doesn't convert as it is:");
+    std::istringstream lines(survey.failure->what() + ("\n" + survey.failure->advice()));
+    for (std::string line; std::getline(lines, line);) print_field("", line);
+    return;
+  }
+  if (survey.log.fusions.empty()) print_field("fused", "nothing");
+  for (const auto& [rule, count] : survey.log.fusions) print_field("fused", fmt::format("{} {}", count, rule));
+  for (const Fusion fusion : survey.log.config.fusions_off) print_field("switched off", key_of(fusion));
+  print_declined(survey.log.declined);
+}
+
+void inspect(const std::string& path, const ModelFlags& flags, bool as_json) {
   if (Bytes bytes = read_file(path); is_bundle(bytes)) {
+    if (flags != ModelFlags())
+      throw Error("{}: it is a bundle, so it takes no flags for a model", path).advise("give only --json");
     const Bundle bundle(std::move(bytes), path, {.verify_weights = true});
     const BundleDescription description = describe_bundle(bundle);
     return as_json ? print_inspection(bundle_json(bundle, description)) : print_bundle(bundle, description);
   }
   const OnnxDescription model = describe_onnx(path);
-  return as_json ? print_inspection(model_json(model)) : print_model(path, model);
+  const FusionSurvey survey = survey_fusions(path, flags);
+  if (as_json) return print_inspection(model_json(model, survey));
+  print_model(path, model);
+  print_fusions(survey);
 }
 
 }  // namespace
 
 Command add_inspect(CLI::App& app) {
-  CLI::App* flags = app.add_subcommand("inspect", "Show what a bundle or an ONNX model holds");
+  CLI::App* flags =
+      app.add_subcommand("inspect", "Show what a bundle or an ONNX model holds, and why a fusion did not fire");
   const auto path = std::make_shared<std::string>();
   flags->add_option("file", *path, "A bundle or a model, told apart by its contents")
       ->type_name("M.onnx|B.nopal")
       ->required();
   const CLI::Option* json = flags->add_flag("--json")->description("Print JSON");
-  return {flags, [path, json] {
-            inspect(*path, json->count() > 0);
+  const auto model_flags = std::make_shared<ModelFlags>();
+  add_model_flags(*flags, *model_flags);
+  return {flags, [path, model_flags, json] {
+            inspect(*path, *model_flags, json->count() > 0);
             return exit_done;
           }};
 }

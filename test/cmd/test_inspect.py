@@ -2,6 +2,8 @@
 
 import json
 
+import networks
+import onnx
 import pytest
 from programs import inspect, nopal
 
@@ -30,3 +32,32 @@ def test_a_bundle_keeps_the_models_interface_and_metadata(demo):
 
 def test_a_missing_file_is_named(tmp_path):
     assert "absent.nopal" in nopal("inspect", tmp_path / "absent.nopal", status=2).stderr
+
+
+def test_a_declined_fusion_has_its_reason(tmp_path):
+    model, b = tmp_path / "model.onnx", networks.Builder()
+    shared = b.conv(b.conv_norm("picture", 4), 4)
+    onnx.save(
+        b.classifier(b.op("Concat", b.op("Relu", shared, name="rectified"), shared, axis=1, channels=8), 1), model
+    )
+    reason = "the producer's output is also used elsewhere"
+    fusions = inspect(model)["fusions"]
+    assert fusions["fired"]["conv-BN/scale"] == 1
+    assert fusions["declined"] == [{"rule": "activation", "key": "activation", "tensor": "rectified", "reason": reason}]
+    assert f"not fused 1 activation: {reason} at 'rectified'" in " ".join(nopal("inspect", model).stdout.split())
+
+    assert "not fused" not in nopal("inspect", model, "--outputs", "rectified").stdout
+    (tmp_path / "c.json").write_text('{"fusions": {"activation": false}}')
+    fusions = json.loads(nopal("inspect", model, "--config", tmp_path / "c.json", "--json").stdout)["fusions"]
+    assert (fusions["off"], fusions["declined"]) == (["activation"], [])
+
+
+def test_a_model_that_needs_flags_is_still_described(resnet, tmp_path):
+    model = onnx.load(resnet.model)
+    model.graph.input[0].type.tensor_type.shape.dim[2].dim_param = "height"
+    onnx.save(model, tmp_path / "model.onnx")
+    assert "'height'" in inspect(tmp_path / "model.onnx")["fusions"]["error"]
+    assert "--dim height" in nopal("inspect", tmp_path / "model.onnx").stdout
+    assert "8 conv-BN/scale" in nopal("inspect", tmp_path / "model.onnx", "--dim", "height=29").stdout
+    assert "did you mean 'height'" in nopal("inspect", tmp_path / "model.onnx", "--dim", "heigth=29", status=2).stderr
+    assert "is a bundle" in nopal("inspect", resnet.bundle("none"), "--dim", "height=29", status=2).stderr
