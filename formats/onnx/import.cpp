@@ -137,6 +137,8 @@ class Importer {
       throw Unsupported("4-bit tensors are supported only as constants to dequantize or cast");
     }
     context.inline_graph = [&](const OnnxGraph& graph) {
+      // What the branch that is not taken holds is no part of any failure.
+      for (const OnnxGraph* branch : node.subgraphs()) searched_.insert(branch);
       Scope inner{scope.opset, &scope, scope.arguments, scope.prefix, scope.depth + 1};
       return lower_graph(graph, inner);
     };

@@ -78,6 +78,13 @@ def test_the_bundle_has_only_what_is_left(model, tmp_path):
     assert diff_report(model, bundle, tmp_path / "x.npy")["outputs"][0]["identical"]
 
 
+def test_only_the_branch_that_is_taken_is_blamed(tmp_path):
+    onnx.save(onnx.parser.parse_model(MODEL.replace("Abs(", "vendor.Wide(")), tmp_path / "model.onnx")
+    message = convert(tmp_path / "model.onnx", tmp_path / "model.nopal", "--quant", "none", *FLAGS, status=2).stderr
+    assert "Wide" in message
+    assert "Narrow" not in message
+
+
 def test_another_value_takes_the_other_branch(model, tmp_path):
     flags = ["--quant", "none", "--outputs", "logits", "--input-value", "sr=8000"]
     assert "Narrow" in convert(model, tmp_path / "model.nopal", *flags, status=2).stderr
