@@ -22,6 +22,7 @@ void recognize_activations(Graph& graph, PassLog& log);
 void fold_affine(Graph& graph, PassLog& log);
 void fuse_epilogues(Graph& graph, PassLog& log);
 void fold_scales(Graph& graph, PassLog& log);
+void merge_small_groups(Graph& graph, PassLog& log);
 void merge_stages(Graph& graph, PassLog& log);
 
 void separate_outputs(Graph& graph, PassLog& log);

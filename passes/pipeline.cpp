@@ -56,6 +56,7 @@ constexpr std::array quantized_passes = {
     NOPAL_PASS(sink_reshapes),
     NOPAL_PASS(fuse_epilogues),
     NOPAL_PASS(fold_scales),
+    NOPAL_PASS(merge_small_groups),
     NOPAL_PASS(merge_stages),
     NOPAL_PASS(merge_duplicates),
 
