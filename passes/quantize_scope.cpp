@@ -27,6 +27,8 @@ const char* why_in_float(const Node& layer) {
   if (x.shape().count() == 0 || weights.shape().count() == 0) return "it is empty";
   if (!x.shape().back().is_constant()) return "its number of input channels varies";
   if (weights.shape().count(1, weights.rank()).upper() > max_integer_terms) return "its sums could overflow 32 bits";
+  // Each layer folds its own input's scales into its copy, as the steps of a recurrent network would.
+  if (weights.uses().size() > sizeof(float)) return "so many layers share its weights that int8 copies would be larger";
   return nullptr;
 }
 

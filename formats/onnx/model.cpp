@@ -93,6 +93,8 @@ Attribute take_attribute(onnx::AttributeProto& proto) {
   if (is(Kind::INTS, proto.ints_size() > 0)) return std::vector<int64_t>(proto.ints().begin(), proto.ints().end());
   if (is(Kind::FLOATS, proto.floats_size() > 0))
     return std::vector<float>(proto.floats().begin(), proto.floats().end());
+  if (is(Kind::STRINGS, proto.strings_size() > 0))
+    return std::vector<std::string>(proto.strings().begin(), proto.strings().end());
   return {};
 }
 

@@ -37,8 +37,9 @@ struct AttributeReference {
 };
 
 // std::monostate is any kind that no supported operator takes.
-using Attribute = std::variant<std::monostate, int64_t, float, std::string, std::vector<int64_t>, std::vector<float>,
-                               OnnxTensor, std::shared_ptr<const OnnxGraph>, AttributeReference>;
+using Attribute =
+    std::variant<std::monostate, int64_t, float, std::string, std::vector<int64_t>, std::vector<float>,
+                 std::vector<std::string>, OnnxTensor, std::shared_ptr<const OnnxGraph>, AttributeReference>;
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 struct OnnxNode {

@@ -119,5 +119,7 @@ def bench(model: str, samples: str, threads: str, seconds: str) -> Figures:
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    steps: dict[str, Callable[..., Figures]] = {step.__name__: step for step in (prepare, embed_weights, quantize, bench)}
+    steps: dict[str, Callable[..., Figures]] = {
+        step.__name__: step for step in (prepare, embed_weights, quantize, bench)
+    }
     print(json.dumps(steps[sys.argv[1]](*sys.argv[2:])))

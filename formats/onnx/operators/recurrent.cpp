@@ -1,0 +1,240 @@
+// RNN, GRU and LSTM, unrolled over a sequence of fixed length. All steps share their weights, and the inputs' part of
+// every step is one matrix product.
+#include <algorithm>
+#include <cctype>
+
+#include "formats/onnx/operators.h"
+
+namespace nopal::importer {
+namespace {
+
+constexpr int64_t most_unrolled_steps = 4096;
+
+using Activation = std::vector<Step>;
+
+// The attributes list each direction's functions in turn, and parameters only for those functions that take them.
+std::vector<Activation> gate_activations(Lowering& n, const std::vector<std::string>& usual, int64_t directions) {
+  const auto names =
+      n.attribute<std::vector<std::string>>("activations").value_or(directions == 2 ? joined({usual, usual}) : usual);
+  if (names.size() < usual.size() * directions) throw Error("its attribute 'activations' lists too few functions");
+  auto alphas = n.attribute<std::vector<float>>("activation_alpha").value_or(std::vector<float>());
+  auto betas = n.attribute<std::vector<float>>("activation_beta").value_or(std::vector<float>());
+  const auto next = [](std::vector<float>& values, float fallback) {
+    if (values.empty()) return fallback;
+    const float value = values.front();
+    values.erase(values.begin());
+    return value;
+  };
+
+  std::vector<Activation> activations;
+  for (std::string name : std::span(names).first(usual.size() * directions)) {
+    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    using enum Function;
+    if (name == "sigmoid")
+      activations.push_back({{sigmoid}});
+    else if (name == "tanh")
+      activations.push_back({{tanh}});
+    else if (name == "relu")
+      activations.push_back({{max, {0}}});
+    else if (name == "leakyrelu")
+      activations.push_back({{leaky_relu, {next(alphas, 0.01F)}}});
+    else if (name == "elu")
+      activations.push_back({{elu, {next(alphas, 1)}}});
+    else if (name == "hardsigmoid")
+      activations.push_back({{affine, {next(alphas, 0.2F), next(betas, 0.5F)}}, {clamp, {0, 1}}});
+    else
+      throw Unsupported("the activation '{}' is not supported", name);
+  }
+  return activations;
+}
+
+// The hidden state, and for LSTM the cell's, each [batch, hidden].
+using States = std::vector<Value*>;
+
+// One direction's weights and functions.
+struct Cell {
+  Lowering& n;
+  int64_t direction;
+  Dim hidden;
+  std::span<const Activation> activations;
+  std::optional<float> clip;
+  Value& recurrence;  // [gates * hidden, hidden]
+  Value* bias;        // of the recurrence, or null
+
+  Value& gate(Value& gates, int index, int count = 1) const {
+    return n.slice(gates, gates.rank() - 1, hidden * index, hidden * count);
+  }
+
+  Value& activate(Value& x, int which) const {
+    return n.chain(clip ? n.apply(x, Function::clamp, {-*clip, *clip}) : x, activations[which]);
+  }
+
+  Value& recur(Value& state) const {
+    Value& product = n.matmul_transposed(state, recurrence);
+    return bias != nullptr ? n.apply(product, Function::add, {*bias}) : product;
+  }
+};
+
+// Given a step's share of the inputs' product, it gives the next states.
+using Advance = std::function<States(Value& projected, const States& states)>;
+
+Value& entry_at(Lowering& n, Value& x, int64_t index) { return n.without_axes(n.slice(x, 0, index, 1), {0}); }
+
+Advance simple_cell(const Cell& cell) {
+  return [cell](Value& projected, const States& states) -> States {
+    return {&cell.activate(cell.n.apply(cell.recur(*states[0]), Function::add, {projected}), 0)};
+  };
+}
+
+// The gates are update, reset and candidate.
+Advance gru_cell(const Cell& cell) {
+  Lowering& n = cell.n;
+  const auto part = [&](int first, int count) {
+    Value& rows = n.slice(cell.recurrence, 0, cell.hidden * first, cell.hidden * count);
+    return Cell{n,
+                cell.direction,
+                cell.hidden,
+                {},
+                {},
+                rows,
+                cell.bias != nullptr ? &cell.gate(*cell.bias, first, count) : nullptr};
+  };
+  const bool resets_product = n.flag("linear_before_reset");
+  return [&n, cell, resets_product, gating = part(0, resets_product ? 3 : 2), candidate = part(2, 1)](
+             Value& projected, const States& states) -> States {
+    Value &state = *states[0], &recurred = gating.recur(state);
+    Value& gates = cell.activate(n.apply(cell.gate(recurred, 0, 2), Function::add, {cell.gate(projected, 0, 2)}), 0);
+    Value& reset = n.apply(resets_product ? cell.gate(recurred, 2) : state, Function::mul, {cell.gate(gates, 1)});
+    Value& fresh = cell.activate(
+        n.apply(resets_product ? reset : candidate.recur(reset), Function::add, {cell.gate(projected, 2)}), 1);
+    return {&n.chain(state, {{Function::sub, {fresh}}, {Function::affine, {cell.gate(gates, 0), fresh}}})};
+  };
+}
+
+// The gates are input, output, forget and candidate. The first three may peep at the cell's state.
+Advance lstm_cell(const Cell& cell) {
+  Lowering& n = cell.n;
+  Value* peepholes = n.has_input(7) ? &entry_at(n, n.input_of_rank(7, 2, 2), cell.direction) : nullptr;
+  return [&n, cell, peepholes, is_coupled = n.flag("input_forget")](Value& projected, const States& states) -> States {
+    Value& sums = n.apply(cell.recur(*states[0]), Function::add, {projected});
+    const auto opening = [&](int index, Value& memory) -> Value& {
+      Value& sum = cell.gate(sums, index);
+      return cell.activate(
+          peepholes != nullptr ? n.apply(sum, Function::add_scaled, {memory, cell.gate(*peepholes, index)}) : sum, 0);
+    };
+    Value& input = opening(0, *states[1]);
+    Value& forget = is_coupled ? n.apply(input, Function::sub_from, {1}) : opening(2, *states[1]);
+    Value& memory = n.chain(cell.activate(cell.gate(sums, 3), 1),
+                            {{Function::mul, {input}}, {Function::add_scaled, {forget, *states[1]}}});
+    return {&n.apply(n.chain(memory, cell.activations[2]), Function::mul, {opening(1, memory)}), &memory};
+  };
+}
+
+struct RecurrentKind {
+  int gates;
+  int states;
+  std::vector<std::string> activations;
+  Advance (*cell)(const Cell&);
+};
+
+class Recurrence {
+ public:
+  Recurrence(Lowering& n, const RecurrentKind& kind)
+      : n_(n),
+        kind_(kind),
+        is_batch_first_(n.flag("layout")),
+        x_(time_first(n.input_of_rank(0, 3, 3))),
+        hidden_(n.input_of_rank(2, 3, 3).shape()[2]) {
+    if (!x_.shape()[0].is_constant())
+      throw Unsupported("a sequence whose length varies is not supported: pin it with --input-shape");
+    if (x_.shape()[0].upper() > most_unrolled_steps || x_.shape()[0] == 0)
+      throw Unsupported("only sequences of 1 to {} steps are supported", most_unrolled_steps);
+    if (n.integer("hidden_size", fixed(hidden_)) != hidden_ || n.input(2).shape()[1] != hidden_ * kind.gates)
+      throw Error("its weights don't match its hidden size");
+  }
+
+  Value& lower() {
+    const std::string_view way = n_.choice("direction", {"forward", "reverse", "bidirectional"});
+    const int64_t directions = way == "bidirectional" ? 2 : 1;
+    const std::vector<Activation> activations = gate_activations(n_, kind_.activations, directions);
+
+    std::vector<std::vector<Value*>> results(1 +
+                                             kind_.states);  // of each direction: the sequence, then the last states
+    for (int64_t direction = 0; direction < directions; ++direction) {
+      const auto own = std::span(activations).subspan(direction * kind_.activations.size(), kind_.activations.size());
+      const States outputs = run(direction, own, way == "reverse" || direction == 1);
+      for (size_t i = 0; i < results.size(); ++i) results[i].push_back(outputs[i]);
+    }
+    for (size_t i = 1; i < results.size(); ++i) {
+      if (n_.wants(i)) n_.set_output(i, time_first(stack(results[i], 0)));
+    }
+    Value& sequence = stack(results[0], 1);
+    return is_batch_first_ ? n_.move_axis(sequence, 2, 0) : sequence;
+  }
+
+ private:
+  // With layout 1, the batch and the first other axis change places, on the way in and on the way out.
+  Value& time_first(Value& x) const { return is_batch_first_ ? n_.move_axis(x, 0, 1) : x; }
+
+  Value& stack(std::vector<Value*> pieces, int axis) const {
+    for (Value*& piece : pieces)
+      piece = &n_.reshape(*piece, joined<Dim>({sizes_of(*piece, 0, axis), {1}, sizes_of(*piece, axis, piece->rank())}));
+    return n_.concat(pieces, axis);
+  }
+
+  Value& first_state(int index, int64_t direction) const {
+    if (!n_.has_input(5 + index)) return n_.broadcast(n_.number(0), {x_.shape()[1], hidden_});
+    return entry_at(n_, time_first(n_.input_of_rank(5 + index, 3, 3)), direction);
+  }
+
+  // Gives every step's output, then the last states.
+  States run(int64_t direction, std::span<const Activation> activations, bool is_reversed) const {
+    const Dim width = hidden_ * kind_.gates;
+    Value* biases = n_.has_input(3) ? &entry_at(n_, n_.input_of_rank(3, 2, 2), direction) : nullptr;
+    Value* projected = &n_.matmul_transposed(x_, entry_at(n_, n_.input_of_rank(1, 3, 3), direction));
+    if (biases != nullptr) projected = &n_.apply(*projected, Function::add, {n_.slice(*biases, 0, 0, width)});
+    const Advance advance = kind_.cell({n_, direction, hidden_, activations, n_.attribute<float>("clip"),
+                                        entry_at(n_, n_.input(2), direction),
+                                        biases != nullptr ? &n_.slice(*biases, 0, width, width) : nullptr});
+
+    States states;
+    for (int i = 0; i < kind_.states; ++i) states.push_back(&first_state(i, direction));
+    std::vector<Value*> outputs(x_.shape()[0].upper());
+    for (int64_t count = 0; count < std::ssize(outputs); ++count) {
+      const int64_t time = is_reversed ? std::ssize(outputs) - 1 - count : count;
+      const States next = advance(entry_at(n_, *projected, time), states);
+      outputs[time] = &unless_past_end(time, *next[0], 0);
+      for (size_t i = 0; i < states.size(); ++i) states[i] = &unless_past_end(time, *next[i], *states[i]);
+    }
+    return joined<Value*>({{&stack(outputs, 0)}, states});
+  }
+
+  // Each sequence of the batch may have a length of its own.
+  Value& unless_past_end(int64_t time, Value& value, const Operand& otherwise) const {
+    if (!n_.has_input(4)) return value;
+    Value& lengths = n_.with_trailing_axes(n_.input_of_rank(4, 1, 1), 1);
+    return n_.select(n_.exact(Operation::less, static_cast<double>(time), lengths), value, otherwise);
+  }
+
+  Lowering& n_;
+  const RecurrentKind& kind_;
+  bool is_batch_first_;
+  Value& x_;  // [time, batch, inputs]
+  Dim hidden_;
+};
+
+Value& lower_rnn(Lowering& n) { return Recurrence(n, {1, 1, {"Tanh"}, simple_cell}).lower(); }
+Value& lower_gru(Lowering& n) { return Recurrence(n, {3, 1, {"Sigmoid", "Tanh"}, gru_cell}).lower(); }
+Value& lower_lstm(Lowering& n) { return Recurrence(n, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_cell}).lower(); }
+
+constexpr Operator recurrent_table[] = {
+    {"GRU", lower_gru},
+    {"LSTM", lower_lstm},
+    {"RNN", lower_rnn},
+};
+
+}  // namespace
+
+Family recurrent_operators() { return recurrent_table; }
+
+}  // namespace nopal::importer
