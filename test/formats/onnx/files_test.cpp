@@ -27,6 +27,7 @@ TEST_CASE("a file that is no model is named for what it is") {
   CHECK_THAT(refusal(std::string()), ContainsSubstring("empty"));
   CHECK_THAT(refusal(std::string("version https://git-lfs.github.com/spec/v1\n")), ContainsSubstring("LFS"));
   CHECK_THAT(refusal(std::string("PK\x03\x04...")), ContainsSubstring("zip"));
+  CHECK_THAT(refusal(std::string("\x89NOPAL\r\n")), ContainsSubstring("is a bundle"));
   CHECK_THAT(refusal(std::string("<!DOCTYPE html>")), ContainsSubstring("web page"));
   CHECK_THAT(refusal(DataFolder().path() / "absent.onnx"), ContainsSubstring("can't read"));
 }
