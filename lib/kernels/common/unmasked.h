@@ -9,7 +9,11 @@ namespace nopal::kernels::NOPAL_ISA {
 // it no longer does.
 [[gnu::noinline, gnu::cold, clang::preserve_all, clang::no_sanitize("address", "undefined")]] inline void
 copy_few_bytes(void* to, const void* from, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) static_cast<uint8_t*>(to)[i] = static_cast<const uint8_t*>(from)[i];
+  auto* target = static_cast<uint8_t*>(to);
+  const auto* source = static_cast<const uint8_t*>(from);
+  int64_t done = 0;
+  for (; done + 4 <= count; done += 4) __builtin_memcpy(target + done, source + done, 4);
+  for (; done < count; ++done) target[done] = source[done];
 }
 
 template <class V>
