@@ -56,6 +56,13 @@ Dim row_stride(const Value& value) {
 }
 bool is_dense(const Value& value) { return row_stride(value) == row_length(value) || row_count(value) == 1; }
 
+// The bound of a product of sizes can be looser than the product of their bounds: (h - 2)*(w - 2) has negative terms.
+int64_t most_rows(const Value& value) {
+  int64_t rows = 1;
+  for (int axis = 0; axis < value.rank() - 1; ++axis) rows *= value.shape()[axis].upper();
+  return rows;
+}
+
 // In elements.
 Dim placed_stride(const Value& value, int axis) {
   return axis == value.rank() - 1 ? 1 : value.shape().count(axis + 1, value.rank() - 1) * row_stride(value);
@@ -64,7 +71,7 @@ Dim placed_stride(const Value& value, int axis) {
 Region region_of(const Value& value) {
   const int64_t start = placement_of(value).offset, size = element_bytes(value);
   if (is_dense(value)) return {start, 1, value.type.max_bytes(), value.type.max_bytes()};
-  return {start, row_count(value).upper(), row_length(value).upper() * size, row_stride(value).upper() * size};
+  return {start, most_rows(value), row_length(value).upper() * size, row_stride(value).upper() * size};
 }
 
 // Whether element i of `part` is always element starts + i * steps of `whole`.
@@ -96,7 +103,7 @@ Region band_of(const Value& result, int axis, Dim from, Dim to) {
   const bool is_outermost = result.shape().count(0, axis) == 1;
   if (is_outermost && is_dense(result)) return {first, 1, count * step.upper() * size, count * step.upper() * size};
   if (!stride.is_constant() || stride == 0) return region_of(result);
-  if (axis == result.rank() - 1) return {first, row_count(result).upper(), count * size, stride.upper() * size};
+  if (axis == result.rank() - 1) return {first, most_rows(result), count * size, stride.upper() * size};
   if (!is_outermost) return region_of(result);
   return {first, count * step.upper() / stride.upper(), row_length(result).upper() * size, stride.upper() * size};
 }
