@@ -4,12 +4,17 @@ import numpy as np
 import onnxruntime
 
 
-def float_logits(model, samples):
-    """The samples' logits, flat and end to end, with none of ONNX Runtime's graph optimizations."""
+def plain_session(model):
+    """Of a file or of its bytes, with none of ONNX Runtime's graph optimizations."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model, options)
+    return onnxruntime.InferenceSession(model, options)
+
+
+def float_logits(model, samples):
+    """The samples' logits, flat and end to end."""
+    session = plain_session(model)
     name = session.get_inputs()[0].name
     return np.concatenate([session.run(None, {name: sample})[0].ravel() for sample in samples])
 
