@@ -1,0 +1,17 @@
+# Only the fuzz preset links these. Every other build compiles them, so that they don't rot.
+function(nopal_fuzzer name)
+  file(GLOB sources ${name}*.cpp)
+  if(NOPAL_SANITIZE MATCHES "fuzzer")
+    add_executable(fuzz_${name} ${sources})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${sources})
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
+endfunction()
+
+find_package(Protobuf REQUIRED)
+find_package(ONNX REQUIRED)
+nopal_fuzzer(bundle nopal_bundle)
+nopal_fuzzer(data nopal_data)
+nopal_fuzzer(onnx nopal_onnx nopal_passes onnx_proto)
