@@ -129,6 +129,19 @@ TEST_CASE("elementwise nodes, softmax and reshape stay in one buffer") {
   CHECK(plan.arena.bytes == 128);
 }
 
+TEST_CASE("a column range has no more rows than the product of its sizes' bounds") {
+  const Planned plan(R"(
+      dim h 3..9
+      dim w 3..9
+      input %x: f32[h, w, 4]
+      %inner = slice %x [1, 1, 0, h - 2, w - 2, 4]
+      %left = tanh %inner
+      %right = sigmoid %inner
+      %y = concat %left, %right {axis: 2}
+      output %y)");
+  CHECK(plan["right"].pitch == 8);
+}
+
 TEST_CASE("a tensor is not overwritten while a view of it is still to be read") {
   const Planned plan(R"(
       input %x: f32[4, 8]
