@@ -15,7 +15,7 @@ namespace {
 
 constexpr uint64_t validation_seed = 1;
 
-std::vector<TargetPlan> plan_for(const Graph& graph, std::vector<Target> targets, PassLog& log) {
+std::vector<TargetPlan> plan_for(const Graph& graph, std::vector<Target> targets, PassContext& context) {
   // The runtime takes the first plan that it can run, and a target with more features is the better one.
   std::erase_if(targets, [](const Target& target) { return target.name == reference_target().name; });
   std::ranges::sort(targets, [](const Target& a, const Target& b) {
@@ -27,7 +27,7 @@ std::vector<TargetPlan> plan_for(const Graph& graph, std::vector<Target> targets
 
   std::vector<TargetPlan> plans;
   for (const Target& target : targets) {
-    Lowered lowered = lower(graph, target, log);
+    Lowered lowered = lower(graph, target, context);
     plans.push_back({target, std::move(lowered.graph), lowered.arena_bytes, lowered.arena_lower_bound_bytes});
   }
   return plans;
@@ -124,7 +124,7 @@ PlanSummary summarize(const TargetPlan& plan) {
 }  // namespace
 
 Bundle compile_in_memory(const Graph& graph, const Target& target) {
-  PassLog unread;
+  PassContext unread;
   return {write_bundle(graph, {.plans = plan_for(graph, {target}, unread)}), "the compiled model"};
 }
 
@@ -149,11 +149,11 @@ BundleSession Executable::take_session() const {
   return BundleSession(bundle_);
 }
 
-BuiltBundle build_bundle(const Graph& graph, const BundleSettings& settings, PassLog& log) {
+BuiltBundle build_bundle(const Graph& graph, const BundleSettings& settings, PassContext& context) {
   BundleContents contents{.preprocessing = settings.preprocessing,
                           .provenance = settings.provenance,
                           .validation = record_validation(graph, settings)};
-  contents.plans = plan_for(graph, settings.targets, log);  // only now, so that fewer copies of the weights coexist
+  contents.plans = plan_for(graph, settings.targets, context);  // only now, so that fewer copies of the weights coexist
   BuiltBundle built{.bytes = write_bundle(graph, contents)};
   for (const TargetPlan& plan : contents.plans) built.plans.push_back(summarize(plan));
   check_by_loading(built.bytes);

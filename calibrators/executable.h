@@ -13,7 +13,7 @@
 #include "formats/bundle/validation_data.h"
 #include "lib/ir/graph.h"
 #include "lib/targets/target.h"
-#include "passes/log.h"
+#include "passes/context.h"
 
 namespace nopal {
 
@@ -67,6 +67,6 @@ struct BuiltBundle {
 
 // The last step of `convert`: lowers the graph for each target, records validation data on this CPU's best kernels,
 // writes the bundle, and checks it by loading it.
-BuiltBundle build_bundle(const Graph& graph, const BundleSettings& settings, PassLog& log);
+BuiltBundle build_bundle(const Graph& graph, const BundleSettings& settings, PassContext& context);
 
 }  // namespace nopal

@@ -245,13 +245,13 @@ Rewrite join_transposes(Graph& graph, Node& node) {
 
 }  // namespace
 
-void choose_layout(Graph& graph, PassLog& log) {
+void choose_layout(Graph& graph, PassContext& context) {
   apply_rules(graph,
               {{"chain of transposes", join_transposes},
                {"transpose through a node", sink_transpose},
                {"transpose through a reshape", sink_transpose_through_reshape},
                {"transpose into weights", sink_transpose_into_weights}},
-              log);
+              context);
 }
 
 }  // namespace nopal

@@ -88,11 +88,11 @@ Rewrite fold_affine_into(Graph& graph, Node& node) {
 
 }  // namespace
 
-void fold_affine(Graph& graph, PassLog& log) {
+void fold_affine(Graph& graph, PassContext& context) {
   apply_rules(graph,
               {{"conv-BN/scale", fold_affine_into<schema::Conv>, Fusion::conv_affine},
                {"matmul-add", fold_affine_into<schema::Matmul>, Fusion::matmul_affine}},
-              log);
+              context);
 }
 
 }  // namespace nopal

@@ -39,6 +39,8 @@ Rewrite fold_node(Graph& graph, Node& node) {
 
 }  // namespace
 
-void fold_constants(Graph& graph, PassLog& log) { apply_rules(graph, {{"constant folding", fold_node}}, log); }
+void fold_constants(Graph& graph, PassContext& context) {
+  apply_rules(graph, {{"constant folding", fold_node}}, context);
+}
 
 }  // namespace nopal

@@ -72,9 +72,9 @@ Rewrite scale_before_residual(Graph& graph, Node& node) {
 
 }  // namespace
 
-void fold_scales(Graph& graph, PassLog& log) {
+void fold_scales(Graph& graph, PassContext& context) {
   apply_rules(graph, {{"saturated clamp", drop_saturated_clamp}, {"scale before residual", scale_before_residual}},
-              log);
+              context);
 }
 
 }  // namespace nopal

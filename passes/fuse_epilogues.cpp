@@ -63,14 +63,14 @@ Rewrite fuse_bare_residual(Graph& graph, Node& node) {
 
 }  // namespace
 
-void fuse_epilogues(Graph& graph, PassLog& log) {
+void fuse_epilogues(Graph& graph, PassContext& context) {
   using enum Fusion;
   apply_rules(
       graph,
       {{"activation", fuse_into_producer<activation>, activation},
-       {"residual", log.config.allows(activation) ? fuse_into_producer<residual> : fuse_bare_residual, residual},
+       {"residual", context.config.allows(activation) ? fuse_into_producer<residual> : fuse_bare_residual, residual},
        {"elementwise chain", fuse_into_producer<elementwise_chain>, elementwise_chain}},
-      log);
+      context);
 }
 
 }  // namespace nopal

@@ -119,11 +119,11 @@ Rewrite pad_into_pool(Graph& graph, Node& node) {
 
 }  // namespace
 
-void fuse_padding(Graph& graph, PassLog& log) {
+void fuse_padding(Graph& graph, PassContext& context) {
   apply_rules(graph,
               {{"padding into conv", pad_into_conv, Fusion::conv_padding},
                {"padding into pool", pad_into_pool, Fusion::pool_padding}},
-              log);
+              context);
 }
 
 }  // namespace nopal

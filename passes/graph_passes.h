@@ -2,30 +2,30 @@
 #pragma once
 
 #include "lib/ir/graph.h"
-#include "passes/log.h"
+#include "passes/context.h"
 
 namespace nopal {
 
-void name_parts(Graph& graph, PassLog& log);
-void remove_dead_code(Graph& graph, PassLog& log);
-void fold_constants(Graph& graph, PassLog& log);
-void merge_duplicates(Graph& graph, PassLog& log);
-void simplify(Graph& graph, PassLog& log);
-void nest_concats(Graph& graph, PassLog& log);
+void name_parts(Graph& graph, PassContext& context);
+void remove_dead_code(Graph& graph, PassContext& context);
+void fold_constants(Graph& graph, PassContext& context);
+void merge_duplicates(Graph& graph, PassContext& context);
+void simplify(Graph& graph, PassContext& context);
+void nest_concats(Graph& graph, PassContext& context);
 
-void choose_layout(Graph& graph, PassLog& log);
-void relabel_transposes(Graph& graph, PassLog& log);
-void sink_reshapes(Graph& graph, PassLog& log);
+void choose_layout(Graph& graph, PassContext& context);
+void relabel_transposes(Graph& graph, PassContext& context);
+void sink_reshapes(Graph& graph, PassContext& context);
 
-void fuse_padding(Graph& graph, PassLog& log);
-void recognize_activations(Graph& graph, PassLog& log);
-void fold_affine(Graph& graph, PassLog& log);
-void fuse_epilogues(Graph& graph, PassLog& log);
-void fold_scales(Graph& graph, PassLog& log);
-void merge_small_groups(Graph& graph, PassLog& log);
-void merge_stages(Graph& graph, PassLog& log);
+void fuse_padding(Graph& graph, PassContext& context);
+void recognize_activations(Graph& graph, PassContext& context);
+void fold_affine(Graph& graph, PassContext& context);
+void fuse_epilogues(Graph& graph, PassContext& context);
+void fold_scales(Graph& graph, PassContext& context);
+void merge_small_groups(Graph& graph, PassContext& context);
+void merge_stages(Graph& graph, PassContext& context);
 
-void separate_outputs(Graph& graph, PassLog& log);
-void name_tensors(Graph& graph, PassLog& log);
+void separate_outputs(Graph& graph, PassContext& context);
+void name_tensors(Graph& graph, PassContext& context);
 
 }  // namespace nopal

@@ -58,7 +58,7 @@ struct SameWork {
 
 }  // namespace
 
-void merge_duplicates(Graph& graph, PassLog& log) {
+void merge_duplicates(Graph& graph, PassContext& /*context*/) {
   merge_constants(graph);
 
   std::unordered_set<Node*, HashOfWork, SameWork> seen;
@@ -68,7 +68,6 @@ void merge_duplicates(Graph& graph, PassLog& log) {
     const auto [first, is_new] = seen.insert(&node);
     if (is_new) continue;
     graph.replace(node.output(), (*first)->output());
-    ++log.simplifications["common subexpression"];
   }
 }
 

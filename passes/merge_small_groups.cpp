@@ -48,6 +48,8 @@ Rewrite merge_groups(Graph& graph, Node& node) {
 
 }  // namespace
 
-void merge_small_groups(Graph& graph, PassLog& log) { apply_rules(graph, {{"small groups", merge_groups}}, log); }
+void merge_small_groups(Graph& graph, PassContext& context) {
+  apply_rules(graph, {{"small groups", merge_groups}}, context);
+}
 
 }  // namespace nopal

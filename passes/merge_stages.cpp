@@ -62,12 +62,12 @@ Rewrite merge_neighbours(Graph& graph, Node& node) {
 
 }  // namespace
 
-void merge_stages(Graph& graph, PassLog& log) {
+void merge_stages(Graph& graph, PassContext& context) {
   apply_rules(graph,
               {{"idle stage", drop_idle_stage},
                {"affine stages", merge_neighbours<one_affine>},
                {"clamp", merge_neighbours<one_clamp>}},
-              log);
+              context);
 }
 
 }  // namespace nopal

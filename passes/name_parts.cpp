@@ -12,7 +12,7 @@ bool only_rearranges(const Node& node) { return node.is<schema::Transpose>() || 
 
 }  // namespace
 
-void name_parts(Graph& graph, PassLog& /*log*/) {
+void name_parts(Graph& graph, PassContext& /*context*/) {
   std::unordered_set<const Value*> parts;
   for (const Node& node : std::views::reverse(graph.nodes())) {
     if (only_rearranges(node) && !parts.contains(&node.output())) continue;

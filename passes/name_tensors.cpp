@@ -22,7 +22,7 @@ bool has_better_claim(const Value& later, const Value& holder) {
 
 }  // namespace
 
-void name_tensors(Graph& graph, PassLog& /*log*/) {
+void name_tensors(Graph& graph, PassContext& /*context*/) {
   std::unordered_map<std::string, const Value*> holders;
   for (const Value* input : graph.inputs()) holders.emplace(input->name, input);
   std::unordered_set<const Value*> ports(graph.inputs().begin(), graph.inputs().end());

@@ -30,16 +30,13 @@ std::vector<Value*> reuse_prefixes(std::vector<Value*> pieces, int axis, const C
 
 }  // namespace
 
-void nest_concats(Graph& graph, PassLog& log) {
+void nest_concats(Graph& graph, PassContext& /*context*/) {
   ConcatsByStart earlier;
   for (Node& node : graph.nodes()) {
     if (!node.is<schema::Concat>() || node.inputs().size() < 2) continue;
     const int axis = node.op().get<schema::Concat>().axis;
     std::vector<Value*> pieces = reuse_prefixes(node.inputs(), axis, earlier);
-    if (pieces != node.inputs()) {
-      graph.update(node, {node.op(), std::move(pieces)});
-      ++log.simplifications["nested concat"];
-    }
+    if (pieces != node.inputs()) graph.update(node, {node.op(), std::move(pieces)});
     earlier.try_emplace({axis, &node.input(0), &node.input(1)}, &node);
   }
 }

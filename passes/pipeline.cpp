@@ -18,7 +18,7 @@ namespace {
 
 struct Pass {
   std::string_view name;
-  void (*run)(Graph& graph, PassLog& log);
+  void (*run)(Graph& graph, PassContext& context);
 };
 
 #define NOPAL_PASS(name) \
@@ -67,8 +67,8 @@ constexpr std::array quantized_passes = {
 
 #undef NOPAL_PASS
 
-void finish_pass(std::string_view name, const Graph& graph, const PassLog& log) {
-  if (log.after_pass) log.after_pass(name, graph);
+void finish_pass(std::string_view name, const Graph& graph, const PassContext& context) {
+  if (context.after_pass) context.after_pass(name, graph);
   try {
     verify(graph);
   } catch (const Error& error) {
@@ -77,35 +77,35 @@ void finish_pass(std::string_view name, const Graph& graph, const PassLog& log) 
   }
 }
 
-void run_passes(std::span<const Pass> passes, Graph& graph, PassLog& log) {
+void run_passes(std::span<const Pass> passes, Graph& graph, PassContext& context) {
   for (const Pass& pass : passes) {
-    pass.run(graph, log);
-    finish_pass(pass.name, graph, log);
+    pass.run(graph, context);
+    finish_pass(pass.name, graph, context);
   }
 }
 
 }  // namespace
 
-void optimize(Graph& graph, PassLog& log) { run_passes(float_passes, graph, log); }
+void optimize(Graph& graph, PassContext& context) { run_passes(float_passes, graph, context); }
 
-void optimize_quantized(Graph& graph, PassLog& log) { run_passes(quantized_passes, graph, log); }
+void optimize_quantized(Graph& graph, PassContext& context) { run_passes(quantized_passes, graph, context); }
 
-Lowered lower(const Graph& graph, const Target& target, PassLog& log) {
+Lowered lower(const Graph& graph, const Target& target, PassContext& context) {
   Graph lowered = graph.clone();
   select_kernels(lowered, target);
-  finish_pass("select_kernels", lowered, log);
+  finish_pass("select_kernels", lowered, context);
   pack_weights(lowered);
-  finish_pass("pack_weights", lowered, log);
-  const Arena arena = plan_memory(lowered, log.config.memory);
-  finish_pass("plan_memory", lowered, log);
+  finish_pass("pack_weights", lowered, context);
+  const Arena arena = plan_memory(lowered, context.config.memory);
+  finish_pass("plan_memory", lowered, context);
   check_memory_plan(lowered, arena.bytes);
   return {std::move(lowered), arena.bytes, arena.lower_bound_bytes};
 }
 
-void run_pass(std::string_view name, Graph& graph, PassLog& log) {
+void run_pass(std::string_view name, Graph& graph, PassContext& context) {
   for (const std::span<const Pass> passes : {std::span<const Pass>(float_passes), {quantized_passes}}) {
     const auto pass = std::ranges::find(passes, name, &Pass::name);
-    if (pass != passes.end()) return run_passes({pass, 1}, graph, log);
+    if (pass != passes.end()) return run_passes({pass, 1}, graph, context);
   }
   throw Error("there is no pass named '{}'", name);
 }

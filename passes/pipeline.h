@@ -1,4 +1,4 @@
-// The passes in their order. The graph is verified after each, and then shown to PassLog::after_pass.
+// The passes in their order. The graph is verified after each, and then shown to PassContext::after_pass.
 #pragma once
 
 #include <cstdint>
@@ -6,17 +6,17 @@
 
 #include "lib/ir/graph.h"
 #include "lib/targets/target.h"
-#include "passes/log.h"
+#include "passes/context.h"
 
 namespace nopal {
 
 // Simplifies an imported graph, chooses its layout and fuses it. Afterwards every activation has a name of its own,
 // the same on every run, and every output of the graph is a different result of a node.
-void optimize(Graph& graph, PassLog& log);
+void optimize(Graph& graph, PassContext& context);
 
 // The cleanup and the fusions again, for a graph that has been quantized since optimize(). It makes the same promises,
 // and a tensor whose name is already its own keeps it.
-void optimize_quantized(Graph& graph, PassLog& log);
+void optimize_quantized(Graph& graph, PassContext& context);
 
 struct Lowered {
   Graph graph;  // the same nodes in the same order, with their bindings, packed weights and placements
@@ -25,9 +25,9 @@ struct Lowered {
 };
 
 // Selects kernels, packs weights, plans memory and checks that plan.
-Lowered lower(const Graph& graph, const Target& target, PassLog& log);
+Lowered lower(const Graph& graph, const Target& target, PassContext& context);
 
-// One of the passes of optimize() or optimize_quantized(), by the name that PassLog::after_pass is given.
-void run_pass(std::string_view name, Graph& graph, PassLog& log);
+// One of the passes of optimize() or optimize_quantized(), by the name that PassContext::after_pass is given.
+void run_pass(std::string_view name, Graph& graph, PassContext& context);
 
 }  // namespace nopal

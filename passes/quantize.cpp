@@ -205,11 +205,11 @@ Quantization quantization_of(const Coding& coding, const TensorQuantizations& ro
 }
 
 Graph quantize(const Graph& graph, const QuantizationScope& scope, const QuantizationDecisions& decisions,
-               PassLog& log) {
+               PassContext& context) {
   Graph result = Quantizer(scope, decisions).rebuild(graph);
   result.erase_unused();
   verify(result);
-  if (log.after_pass) log.after_pass("quantize", result);
+  if (context.after_pass) context.after_pass("quantize", result);
   return result;
 }
 

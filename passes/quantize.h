@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "lib/ir/graph.h"
-#include "passes/log.h"
+#include "passes/context.h"
 #include "passes/quantize_scope.h"
 
 namespace nopal {
@@ -33,6 +33,6 @@ Quantization quantization_of(const Coding& coding, const TensorQuantizations& ro
 // Every scaling is spelled out as a stage of its own, for fold_scales to simplify. Codes take the name of the tensor
 // that they stand for, or that name and ":codes" if the float tensor remains.
 Graph quantize(const Graph& graph, const QuantizationScope& scope, const QuantizationDecisions& decisions,
-               PassLog& log);
+               PassContext& context);
 
 }  // namespace nopal

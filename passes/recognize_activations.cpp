@@ -131,8 +131,8 @@ Rewrite recognize_gated(Graph& graph, Node& node) {
 
 }  // namespace
 
-void recognize_activations(Graph& graph, PassLog& log) {
-  apply_rules(graph, {{"gated activation", recognize_gated, Fusion::gated_activation}}, log);
+void recognize_activations(Graph& graph, PassContext& context) {
+  apply_rules(graph, {{"gated activation", recognize_gated, Fusion::gated_activation}}, context);
 }
 
 }  // namespace nopal

@@ -16,8 +16,8 @@ Rewrite transpose_as_reshape(Graph& graph, Node& node) {
 
 }  // namespace
 
-void relabel_transposes(Graph& graph, PassLog& log) {
-  apply_rules(graph, {{"transpose as reshape", transpose_as_reshape}}, log);
+void relabel_transposes(Graph& graph, PassContext& context) {
+  apply_rules(graph, {{"transpose as reshape", transpose_as_reshape}}, context);
 }
 
 }  // namespace nopal

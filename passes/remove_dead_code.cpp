@@ -3,11 +3,6 @@
 
 namespace nopal {
 
-void remove_dead_code(Graph& graph, PassLog& log) {
-  const size_t before = graph.nodes().size();
-  graph.erase_unused();
-  const size_t removed = before - graph.nodes().size();
-  if (removed > 0) log.simplifications["dead code"] += static_cast<int>(removed);
-}
+void remove_dead_code(Graph& graph, PassContext& /*context*/) { graph.erase_unused(); }
 
 }  // namespace nopal

@@ -11,23 +11,23 @@ namespace {
 // Rules look back from a node, so one sweep does nearly everything. The limit keeps the time linear on any graph.
 constexpr int most_sweeps = 8;
 
-bool try_rules(Graph& graph, Node& node, std::initializer_list<Rule> rules, PassLog& log) {
+bool try_rules(Graph& graph, Node& node, std::initializer_list<Rule> rules, PassContext& context) {
   for (const Rule& rule : rules) {
-    if (rule.fusion && !log.config.allows(*rule.fusion)) continue;
+    if (rule.fusion && !context.config.allows(*rule.fusion)) continue;
     const Rewrite rewrite = rule.apply(graph, node);
     if (rewrite.outcome == Rewrite::Outcome::done) {
-      ++(rule.fusion ? log.fusions : log.simplifications)[std::string(rule.name)];
+      if (rule.fusion) ++context.fusions[std::string(rule.name)];
       return true;
     }
     if (rewrite.outcome == Rewrite::Outcome::declined) {
-      log.declined.push_back({std::string(rule.name), node.output().name, rewrite.reason, rule.fusion});
+      context.declined.push_back({std::string(rule.name), node.output().name, rewrite.reason, rule.fusion});
     }
   }
   return false;
 }
 
-bool sweep(Graph& graph, std::initializer_list<Rule> rules, PassLog& log) {
-  std::erase_if(log.declined, [&](const Declined& entry) {
+bool sweep(Graph& graph, std::initializer_list<Rule> rules, PassContext& context) {
+  std::erase_if(context.declined, [&](const Declined& entry) {
     return std::ranges::find(rules, entry.rule, &Rule::name) != rules.end();
   });
   bool changed = false;
@@ -35,16 +35,16 @@ bool sweep(Graph& graph, std::initializer_list<Rule> rules, PassLog& log) {
   for (auto next = nodes.begin(); next != nodes.end();) {
     ++next;
     // After a rewrite, the node before `next` is normally its result.
-    while (next != nodes.begin() && try_rules(graph, *std::prev(next), rules, log)) changed = true;
+    while (next != nodes.begin() && try_rules(graph, *std::prev(next), rules, context)) changed = true;
   }
   return changed;
 }
 
 }  // namespace
 
-void apply_rules(Graph& graph, std::initializer_list<Rule> rules, PassLog& log) {
+void apply_rules(Graph& graph, std::initializer_list<Rule> rules, PassContext& context) {
   for (int i = 0; i < most_sweeps; ++i) {
-    if (!sweep(graph, rules, log)) return;
+    if (!sweep(graph, rules, context)) return;
   }
 }
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "lib/ir/graph.h"
-#include "passes/log.h"
+#include "passes/context.h"
 
 namespace nopal {
 
@@ -31,6 +31,6 @@ struct Rule {
 };
 
 // Offers each node in turn to each rule in turn, and sweeps again, a few times at most, until no rule fires.
-void apply_rules(Graph& graph, std::initializer_list<Rule> rules, PassLog& log);
+void apply_rules(Graph& graph, std::initializer_list<Rule> rules, PassContext& context);
 
 }  // namespace nopal

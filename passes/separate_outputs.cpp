@@ -8,7 +8,7 @@
 
 namespace nopal {
 
-void separate_outputs(Graph& graph, PassLog& /*log*/) {
+void separate_outputs(Graph& graph, PassContext& /*context*/) {
   std::unordered_set<const Value*> taken;
   std::vector<Output> outputs = graph.outputs();
   for (auto& [name, value] : outputs) {

@@ -110,7 +110,7 @@ Rewrite squeeze_operand(Graph& graph, Node& node) {
 
 }  // namespace
 
-void simplify(Graph& graph, PassLog& log) {
+void simplify(Graph& graph, PassContext& context) {
   apply_rules(graph,
               {{"identity", remove_identity},
                {"chain of reshapes", join_reshapes},
@@ -118,7 +118,7 @@ void simplify(Graph& graph, PassLog& log) {
                {"operand order", start_from_activation},
                {"operand order", start_from_full_tensor},
                {"operand shape", squeeze_operand}},
-              log);
+              context);
 }
 
 }  // namespace nopal

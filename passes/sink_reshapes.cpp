@@ -38,6 +38,8 @@ Rewrite sink_reshape(Graph& graph, Node& node) {
 
 }  // namespace
 
-void sink_reshapes(Graph& graph, PassLog& log) { apply_rules(graph, {{"reshape past a stage", sink_reshape}}, log); }
+void sink_reshapes(Graph& graph, PassContext& context) {
+  apply_rules(graph, {{"reshape past a stage", sink_reshape}}, context);
+}
 
 }  // namespace nopal

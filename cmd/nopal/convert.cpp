@@ -89,7 +89,7 @@ Properties provenance(const ConvertFlags& flags, const ImportReport& model, cons
   return entries;
 }
 
-PassLog log_dumping_to(const std::filesystem::path& folder) {
+PassContext context_dumping_to(const std::filesystem::path& folder) {
   if (folder.empty()) return {};
   make_folder(folder);
   return {.after_pass = [folder, number = 0](std::string_view pass, const Graph& graph) mutable {
@@ -109,13 +109,13 @@ void convert(const ConvertFlags& flags) {
     settings.preprocessing = to_json(preprocessing.emplace(load_preprocessing(flags.preprocess)));
   ConvertSummary summary{.input = flags.input, .output = flags.output};
   const ModelSettings model_settings = read_model_flags(flags.model);
-  PassLog log = log_dumping_to(flags.dump_ir);
-  log.config = model_settings.config;
+  PassContext context = context_dumping_to(flags.dump_ir);
+  context.config = model_settings.config;
 
   ImportReport report;
   Graph model = import_onnx(flags.input, model_settings.import, &report);
   for (const std::string& note : report.notes) warn(note);
-  if (log.after_pass) log.after_pass("import", model);
+  if (context.after_pass) context.after_pass("import", model);
 
   std::optional<Dataset> data;
   if (flags.quantizes()) {
@@ -123,13 +123,13 @@ void convert(const ConvertFlags& flags) {
     for (const std::string& warning : data->warnings()) warn(warning);
   }
 
-  optimize(model, log);
+  optimize(model, context);
 
   std::optional<Graph> quantized;
   if (data) {
     const QuantizationScope scope = find_quantization_scope(model);
     const Calibration calibration = calibrate(model, scope, samples_of(*data), quantization_settings(flags));
-    optimize_quantized(quantized.emplace(quantize(model, scope, calibration.decisions, log)), log);
+    optimize_quantized(quantized.emplace(quantize(model, scope, calibration.decisions, context)), context);
     settings.input_ranges = calibration.input_ranges;
     settings.exact = true;
     summary.quantized = {scope.layers.size(), scope.float_layers, data->size()};
@@ -137,7 +137,7 @@ void convert(const ConvertFlags& flags) {
 
   settings.provenance = provenance(flags, report, data);
   std::ranges::copy(record_settings(model_settings, report), std::back_inserter(settings.provenance));
-  summary.bundle = build_bundle(quantized ? *quantized : model, settings, log);
+  summary.bundle = build_bundle(quantized ? *quantized : model, settings, context);
   if (data) {
     // A bundle for other CPUs would take minutes on the reference kernels, and this CPU's own give the same bits.
     Bundle bundle(summary.bundle.bytes, flags.output);
@@ -147,7 +147,7 @@ void convert(const ConvertFlags& flags) {
   write_file(flags.output, summary.bundle.bytes.view());
 
   summary.model_bytes = report.model_bytes;
-  summary.fusions = log.fusions;
+  summary.fusions = context.fusions;
   print_summary(summary);
 }
 

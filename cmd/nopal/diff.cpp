@@ -54,8 +54,8 @@ Graph import_float_model(const Bundle& bundle, ImportReport& imported, Report& r
   // Under another config, a name could stand for a tensor that is fused further, or less far.
   const ModelSettings settings = recorded_settings(bundle, report.model);
   Graph model = import_onnx(report.model, settings.import, &imported);
-  PassLog log{.config = settings.config};
-  optimize(model, log);
+  PassContext context{.config = settings.config};
+  optimize(model, context);
   expect_same_ports(model, bundle);
   const std::string recorded = provenance_entry(bundle, model_hash_key);
   if (!recorded.empty() && recorded != hash_text(imported.model_hash)) {

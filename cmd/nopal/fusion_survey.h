@@ -6,12 +6,12 @@
 
 #include "cmd/nopal/model_flags.h"
 #include "lib/support/error.h"
-#include "passes/log.h"
+#include "passes/context.h"
 
 namespace nopal {
 
 struct FusionSurvey {
-  PassLog log;                   // of what was declined, it keeps only the fusions
+  PassContext context;           // of what was declined, it keeps only the fusions
   std::optional<Error> failure;  // why the model doesn't convert
 };
 

@@ -181,12 +181,12 @@ InspectJson ports_json(const std::vector<OnnxPort>& ports) {
 InspectJson fusions_json(const FusionSurvey& survey) {
   if (survey.failure) return {{"error", survey.failure->what()}, {"advice", survey.failure->advice()}};
   InspectJson off = InspectJson::array(), declined = InspectJson::array();
-  for (const Fusion fusion : survey.log.config.fusions_off) off.push_back(key_of(fusion));
-  for (const Declined& entry : survey.log.declined) {
+  for (const Fusion fusion : survey.context.config.fusions_off) off.push_back(key_of(fusion));
+  for (const Declined& entry : survey.context.declined) {
     declined.push_back(
         {{"rule", entry.rule}, {"key", key_of(*entry.fusion)}, {"tensor", entry.tensor}, {"reason", entry.reason}});
   }
-  return {{"fired", survey.log.fusions}, {"off", off}, {"declined", declined}};
+  return {{"fired", survey.context.fusions}, {"off", off}, {"declined", declined}};
 }
 
 InspectJson model_json(const OnnxDescription& model, const FusionSurvey& survey) {
@@ -249,10 +249,10 @@ void print_fusions(const FusionSurvey& survey) {
     for (std::string line; std::getline(lines, line);) print_field("", line);
     return;
   }
-  if (survey.log.fusions.empty()) print_field("fused", "nothing");
-  for (const auto& [rule, count] : survey.log.fusions) print_field("fused", fmt::format("{} {}", count, rule));
-  for (const Fusion fusion : survey.log.config.fusions_off) print_field("switched off", key_of(fusion));
-  print_declined(survey.log.declined);
+  if (survey.context.fusions.empty()) print_field("fused", "nothing");
+  for (const auto& [rule, count] : survey.context.fusions) print_field("fused", fmt::format("{} {}", count, rule));
+  for (const Fusion fusion : survey.context.config.fusions_off) print_field("switched off", key_of(fusion));
+  print_declined(survey.context.declined);
 }
 
 void inspect(const std::string& path, const ModelFlags& flags, bool as_json) {

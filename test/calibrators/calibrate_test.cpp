@@ -65,8 +65,8 @@ TEST_CASE("MSE ranges keep an end that only one sample reaches") {
   samples.load = [&](size_t i) { return (i == 0 ? random_samples(graph, 1) : positive).load(i); };
   const QuantizationScope scope = find_quantization_scope(graph);
   const Calibration calibration = calibrate(graph, scope, samples, {.activations = ActivationScales::per_tensor});
-  PassLog log;
-  const Graph quantized = quantize(graph, scope, calibration.decisions, log);
+  PassContext context;
+  const Graph quantized = quantize(graph, scope, calibration.decisions, context);
   const Quantization& codes = *quantized.nodes().front().output().type.quantization;
   CHECK(codes.scales[0] * static_cast<float>(codes.zeros[0]) > 2.5);  // in standard deviations below zero
 }

@@ -24,8 +24,8 @@ Graph shifting_graph(int batch, std::string_view shift) {
 }
 
 Bundle bundle_of_graph(const Graph& graph) {
-  PassLog log;
-  return {build_bundle(graph, {}, log).bytes, "test.nopal"};
+  PassContext context;
+  return {build_bundle(graph, {}, context).bytes, "test.nopal"};
 }
 
 Noise noise_between(const std::vector<float>& expected, const std::vector<float>& actual) {

@@ -42,9 +42,9 @@ TEST_CASE("A built bundle has each target once, the best first, and validates on
   const Graph graph = parse_graph(every_primitive);
   const std::vector<Target> targets = {find_target("x86-64-v3"), reference_target(), find_target("x86-64-v4-vnni"),
                                        find_target("x86-64-v3")};
-  PassLog log;
-  const Bytes bytes = build_bundle(graph, {.targets = targets, .exact = true}, log).bytes;
-  CHECK(build_bundle(graph, {.targets = {targets.rbegin(), targets.rend()}, .exact = true}, log).bytes.text() ==
+  PassContext context;
+  const Bytes bytes = build_bundle(graph, {.targets = targets, .exact = true}, context).bytes;
+  CHECK(build_bundle(graph, {.targets = {targets.rbegin(), targets.rend()}, .exact = true}, context).bytes.text() ==
         bytes.text());
 
   const Bundle bundle(bytes, "built", {.reference = GENERATE(false, true)});
@@ -58,8 +58,8 @@ TEST_CASE("A built bundle has each target once, the best first, and validates on
 
 TEST_CASE("A bundle for a CPU that isn't this one still gets validation data") {
   const Graph graph = parse_graph(every_primitive);
-  PassLog log;
-  const Bundle bundle(build_bundle(graph, {.targets = {foreign_target()}}, log).bytes, "built");
+  PassContext context;
+  const Bundle bundle(build_bundle(graph, {.targets = {foreign_target()}}, context).bytes, "built");
   CHECK(bundle.plan() == "reference");
   CHECK(describe_bundle(bundle).validation_tolerance == float_validation_tolerance);
   CHECK(BundleSession(bundle).first_difference().value_or("none") == "none");

@@ -28,12 +28,12 @@ Samples random_samples(const Graph& graph, size_t count, const Draw& draw, size_
 }
 
 QuantizationTrial::QuantizationTrial(std::string_view text, const TrialOptions& options) : graph(parse_graph(text)) {
-  PassLog log;
-  run_pass("simplify", graph, log);
+  PassContext context;
+  run_pass("simplify", graph, context);
   scope = find_quantization_scope(graph);
   const Samples samples = random_samples(graph, options.samples, options.draw);
-  quantized = quantize(graph, scope, calibrate(graph, scope, samples, options.settings).decisions, log);
-  optimize_quantized(quantized, log);
+  quantized = quantize(graph, scope, calibrate(graph, scope, samples, options.settings).decisions, context);
+  optimize_quantized(quantized, context);
 
   const Samples unseen = random_samples(graph, 8, options.draw, 1000);
   std::vector<double> signal(graph.outputs().size()), noise(signal.size());

@@ -52,15 +52,15 @@ std::vector<TextCase> read_cases(const std::filesystem::path& path) {
   return cases;
 }
 
-void run_named_passes(const std::string& names, Graph& graph, PassLog& log) {
+void run_named_passes(const std::string& names, Graph& graph, PassContext& context) {
   std::istringstream words(names);
   for (std::string name; words >> name;) {
     if (name == "optimize") {
-      optimize(graph, log);
+      optimize(graph, context);
     } else if (name == "optimize_quantized") {
-      optimize_quantized(graph, log);
+      optimize_quantized(graph, context);
     } else {
-      run_pass(name, graph, log);
+      run_pass(name, graph, context);
     }
   }
 }
@@ -68,13 +68,13 @@ void run_named_passes(const std::string& names, Graph& graph, PassLog& log) {
 void run_case(const TextCase& text) {
   const Graph before = parse_graph(text.graph);
   Graph after = before.clone();
-  PassLog log;
-  run_named_passes(text.passes, after, log);
+  PassContext context;
+  run_named_passes(text.passes, after, context);
 
   const PrintOptions nodes{.nodes_only = true};
   CHECK(to_string(after, nodes) == (text.expects_no_change ? to_string(before, nodes) : text.expected));
   std::string declined;
-  for (const Declined& entry : log.declined) declined += "# declined %" + entry.tensor + ": " + entry.reason + '\n';
+  for (const Declined& entry : context.declined) declined += "# declined %" + entry.tensor + ": " + entry.reason + '\n';
   CHECK(declined == text.declined);
   check_same_meaning(before, after);
 }

@@ -129,8 +129,8 @@ TEST_CASE("a plan changed at random runs correctly whenever the checker accepts 
   int accepted = 0, refused = 0;
   for (uint32_t seed = 0; seed < 100; ++seed) {
     Graph graph = random_graph(seed, true);
-    PassLog log;
-    optimize(graph, log);
+    PassContext context;
+    optimize(graph, context);
     const int64_t bytes = plan_memory(graph).bytes;
     std::vector<Value*> values;
     for (const Node& node : graph.nodes()) values.push_back(&node.output());

@@ -22,8 +22,8 @@ TEST_CASE("only a value that holds an ONNX tensor is left with its name") {
       output %y_1 as %y)");
   for (const Node& node : graph.nodes()) node.output().name.resize(node.output().name.find('_'));
 
-  PassLog log;
-  optimize(graph, log);
+  PassContext context;
+  optimize(graph, context);
   std::vector<std::string> names;
   for (const Node& node : graph.nodes()) names.push_back(node.output().name);
   CHECK(names == std::vector<std::string>{"x.transpose", "relu", "norm.reduce", "y.elementwise", "y"});

@@ -16,9 +16,9 @@ TEST_CASE("optimize keeps the meaning of random graphs, and gives each activatio
   for (uint32_t seed = 0; seed < 400; ++seed) {
     const Graph before = random_graph(seed, false);
     Graph after = before.clone(), again = before.clone();
-    PassLog log;
-    optimize(after, log);
-    optimize(again, log);
+    PassContext context;
+    optimize(after, context);
+    optimize(again, context);
     CAPTURE(seed, to_string(before), to_string(after));
     check_same_meaning(before, after);
     CHECK(to_string(again) == to_string(after));
@@ -31,7 +31,7 @@ TEST_CASE("optimize keeps the meaning of random graphs, and gives each activatio
   }
 }
 
-TEST_CASE("the log counts fusions and sees every pass") {
+TEST_CASE("the context counts fusions and sees every pass") {
   Graph graph = parse_graph(R"(
       input %x: f32[1, 4, 4, 2]
       const %w: f32[2, 1, 1, 2]
@@ -42,29 +42,29 @@ TEST_CASE("the log counts fusions and sees every pass") {
       %y = max %c, 0
       output %y)");
   std::vector<std::string> passes;
-  PassLog log{.after_pass = [&](std::string_view pass, const Graph&) { passes.emplace_back(pass); }};
-  optimize(graph, log);
-  CHECK(log.fusions == std::map<std::string, int>{{"conv-BN/scale", 1}, {"residual", 1}, {"activation", 1}});
+  PassContext context{.after_pass = [&](std::string_view pass, const Graph&) { passes.emplace_back(pass); }};
+  optimize(graph, context);
+  CHECK(context.fusions == std::map<std::string, int>{{"conv-BN/scale", 1}, {"residual", 1}, {"activation", 1}});
   CHECK(passes.front() == "remove_dead_code");
   CHECK(passes.back() == "name_tensors");
 
-  const Lowered lowered = lower(graph, reference_target(), log);
+  const Lowered lowered = lower(graph, reference_target(), context);
   CHECK(passes.back() == "plan_memory");
   CHECK(lowered.arena_bytes == 256);
   CHECK(lowered.arena_lower_bound_bytes == 256);
   CHECK_FALSE(graph.inputs()[0]->placement);
-  CHECK_THROWS_WITH(run_pass("fuse_everything", graph, log), ContainsSubstring("no pass named"));
+  CHECK_THROWS_WITH(run_pass("fuse_everything", graph, context), ContainsSubstring("no pass named"));
 }
 
 TEST_CASE("any choice of fusions keeps the meaning of random graphs") {
   for (uint32_t seed = 0; seed < 256; ++seed) {
-    PassLog log;
+    PassContext context;
     for (int bit = 0; bit < 8; ++bit) {
-      if ((seed >> bit & 1) != 0) log.config.fusions_off.insert(static_cast<Fusion>(bit));
+      if ((seed >> bit & 1) != 0) context.config.fusions_off.insert(static_cast<Fusion>(bit));
     }
     const Graph before = random_graph(seed, false);
     Graph after = before.clone();
-    optimize(after, log);
+    optimize(after, context);
     CAPTURE(seed, to_string(before), to_string(after));
     check_same_meaning(before, after);
   }
@@ -78,8 +78,8 @@ TEST_CASE("an activation that is switched off does not come in with a residual")
       %b = max %a, 0
       %y = add %b, %x
       output %y)");
-  PassLog log{.config = {.fusions_off = {Fusion::activation}}};
-  optimize(graph, log);
+  PassContext context{.config = {.fusions_off = {Fusion::activation}}};
+  optimize(graph, context);
   CHECK(graph.nodes().front().stages().empty());
 }
 
@@ -90,8 +90,8 @@ TEST_CASE("in-place planning and views are switched apart") {
       %y = reshape %a [64]
       output %y)");
   for (const MemorySettings memory : {MemorySettings{true, true}, {true, false}, {false, true}, {false, false}}) {
-    PassLog log{.config = {.memory = memory}};
-    const Lowered lowered = lower(graph, reference_target(), log);
+    PassContext context{.config = {.memory = memory}};
+    const Lowered lowered = lower(graph, reference_target(), context);
     const auto shares_memory = [](const Node& node) { return node.input().placement == node.output().placement; };
     CHECK(shares_memory(lowered.graph.nodes().front()) == memory.in_place);
     CHECK(shares_memory(lowered.graph.nodes().back()) == memory.views);
@@ -110,10 +110,10 @@ TEST_CASE("a very deep and wide graph is optimized and planned") {
   }
   graph.add_output("y", builder.add({schema::ConcatT{.axis = 1}, all}));
 
-  PassLog log;
-  optimize(graph, log);
+  PassContext context;
+  optimize(graph, context);
   CHECK(graph.nodes().size() == depth + 2);
-  const Lowered lowered = lower(graph, reference_target(), log);
+  const Lowered lowered = lower(graph, reference_target(), context);
   CHECK(lowered.arena_bytes == lowered.arena_lower_bound_bytes);
 }
 

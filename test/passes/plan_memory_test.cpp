@@ -251,8 +251,8 @@ TEST_CASE("random graphs give the same bits inside their arenas") {
     CAPTURE(seed);
     Graph optimized = random_graph(seed, true);
     const Planned as_imported(optimized.clone());
-    PassLog log;
-    optimize(optimized, log);
+    PassContext context;
+    optimize(optimized, context);
     const Planned plan(std::move(optimized));
     CHECK(plan.arena.bytes >= plan.arena.lower_bound_bytes);
   }

@@ -16,8 +16,9 @@ namespace nopal {
 // Hidden, because it needs the cross-built runner. CMake registers it as a test of its own.
 TEST_CASE("the AArch64 kernels give the same bits", "[.][aarch64]") {
   const Graph graph = parse_graph(fmt::format("{}", fmt::join(kernel_cases(), "")));
-  PassLog log;
-  const BuiltBundle bundle = build_bundle(graph, {.targets = {find_target("armv8.2-a-dotprod")}, .exact = true}, log);
+  PassContext context;
+  const BuiltBundle bundle =
+      build_bundle(graph, {.targets = {find_target("armv8.2-a-dotprod")}, .exact = true}, context);
   REQUIRE(bundle.plans[0].reference_steps.empty());
   write_file("aarch64.nopal", bundle.bytes.view());
 

@@ -20,12 +20,11 @@ struct Declined {
   std::optional<Fusion> fusion;  // if the rule is one
 };
 
-struct PassLog {
+struct PassContext {
   Config config;
 
-  // How often each rule fired, by its name: "conv-BN/scale", "activation", "residual".
+  // How often each fusion fired, by its name: "conv-BN/scale", "activation", "residual".
   std::map<std::string, int> fusions;
-  std::map<std::string, int> simplifications;
 
   // What each rule declined the last time that it ran, in the graph's order.
   std::vector<Declined> declined;
