@@ -60,8 +60,9 @@ class RandomGraph:
         return self.rng.random() < probability
 
     def symbol(self, name, lower, upper):
-        self.symbols[name] = np.array([upper, lower, *self.numbers.integers(lower, upper + 1, RUNS - 2)])
-        return self.symbols[name]
+        sizes = np.array([upper, lower, *self.numbers.integers(lower, upper + 1, RUNS - 2)])
+        self.symbols[tuple(sizes)] = name  # two that are equal in every run are one
+        return sizes
 
     def input(self, shape):
         self.inputs.append(Tensor(f"x{len(self.inputs)}", np.array([size(axis) for axis in shape])))
@@ -154,11 +155,10 @@ class RandomGraph:
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=9)
 
     def declared(self, x):
-        names = {tuple(sizes): name for name, sizes in self.symbols.items()}
-        return [x.fixed(axis) or names[tuple(x.shape[axis])] for axis in range(x.rank)]
+        return [x.fixed(axis) or self.symbols[tuple(x.shape[axis])] for axis in range(x.rank)]
 
     def dim_flags(self):
-        return [word for name, sizes in self.symbols.items() for word in ("--dim", f"{name}={sizes[1]}..{sizes[0]}")]
+        return [word for sizes, name in self.symbols.items() for word in ("--dim", f"{name}={sizes[1]}..{sizes[0]}")]
 
     def samples(self):
         """The inputs of each run. They are off centre, so that zero points matter."""
