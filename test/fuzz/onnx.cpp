@@ -21,8 +21,8 @@ void import_and_optimize(std::string_view model) {
   }
   try {
     Graph graph = import_onnx(scratch.write("model.onnx", model), options);
-    PassLog log;
-    optimize(graph, log);
+    PassContext context;
+    optimize(graph, context);
   } catch (const Error& error) {
     if (mentions(error.advice(), "a bug in Nopal") || mentions(error.what(), "a rewrite would")) throw;
   }
