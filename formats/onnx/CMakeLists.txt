@@ -1,3 +1,2 @@
-find_package(Protobuf REQUIRED)
-find_package(ONNX REQUIRED)
-nopal_library(onnx PUBLIC nopal_ir PRIVATE nopal_runtime onnx_proto)
+include(${PROJECT_SOURCE_DIR}/cmake/OnnxProto.cmake)
+nopal_library(onnx PUBLIC nopal_ir PRIVATE nopal_runtime ONNX::onnx_proto)

@@ -1,3 +1,2 @@
-find_package(Protobuf REQUIRED)
-find_package(ONNX REQUIRED)
-nopal_test(onnx nopal_onnx onnx_proto)
+include(${PROJECT_SOURCE_DIR}/cmake/OnnxProto.cmake)
+nopal_test(onnx nopal_onnx ONNX::onnx_proto)
