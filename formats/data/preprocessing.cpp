@@ -37,8 +37,7 @@ Names preprocessing_keys() {
 std::array<double, 3> per_channel(const JsonFields& fields, const std::string& key, double absent) {
   if (!fields.has(key)) return {absent, absent, absent};
   const Json& value = fields.object[key];  // a number iterates as a list of one
-  if (value.is_object() || (value.size() != 1 && value.size() != 3) ||
-      !std::ranges::all_of(value, &Json::is_number)) {
+  if (value.is_object() || (value.size() != 1 && value.size() != 3) || !std::ranges::all_of(value, &Json::is_number)) {
     throw fields.wrong(key, "a number, or a list of three");
   }
   return {value.front().get<double>(), (value.size() == 3 ? value[1] : value.front()).get<double>(),
