@@ -224,7 +224,7 @@ TEST_CASE("a layer that can't run on integers stays in float, with the reason") 
 TEST_CASE("weights that many layers share stay in float") {
   std::string text = "input %h0: f32[1, 8]\nconst %w: f32[8, 8]\n";
   for (int step = 0; step < 5; ++step) text += fmt::format("%h{} = matmul %h{}, %w | tanh\n", step + 1, step);
-  const QuantizationTrial trial((text + "output %h5").c_str(), {.samples = 1});
+  const QuantizationTrial trial(text + "output %h5", {.samples = 1});
   CHECK(trial.scope.layers.empty());
   CHECK(trial.scope.float_layers.size() == 5);
 }

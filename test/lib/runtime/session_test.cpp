@@ -140,7 +140,7 @@ TEST_CASE("The first plan that can run is chosen, or the reasons are given") {
   BundleContents codeless = contents_of(graph, plan("a", "present"));
   codeless.code_of = [](std::string_view) { return std::span<const std::byte>(); };
   CHECK(load(graph, codeless, linked).plan() == "a");
-  CHECK_THAT(reason(std::move(codeless), {.has_feature = linked.has_feature}), ContainsSubstring("leaves out prepare"));
+  CHECK_THAT(reason(codeless, {.has_feature = linked.has_feature}), ContainsSubstring("leaves out prepare"));
 }
 
 TEST_CASE("A run rounds to nearest and flushes subnormals on every thread, and restores the caller's mode") {
