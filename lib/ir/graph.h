@@ -91,7 +91,8 @@ struct Binding {
 
 class Node {
  public:
-  std::optional<Binding> binding;  // set by kernel selection
+  std::optional<Binding> binding;     // set by kernel selection
+  const char* why_untuned = nullptr;  // or else this, a static text
 
   const Computation& computation() const { return computation_; }
   const Op& op() const { return computation_.op; }
