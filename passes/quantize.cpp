@@ -25,6 +25,7 @@ class Quantizer {
 
   Graph rebuild(const Graph& graph) && {
     result_.metadata = graph.metadata;
+    result_.state_count = graph.state_count;
     for (const Value* input : graph.inputs()) plain_[input] = &result_.add_input(input->name, input->type);
     for (const Value* input : graph.inputs()) add_codes_beside(*input);
     for (const Node& node : graph.nodes()) rebuild(node);

@@ -20,6 +20,7 @@ bool Value::is_graph_output() const { return output_uses_ > 0; }
 Graph Graph::clone() const {
   Graph copy;
   copy.metadata = metadata;
+  copy.state_count = state_count;
   std::unordered_map<const Value*, Value*> twin;
   for (const Value& value : values_) {
     Value& other = copy.new_value(value.name, value.type);

@@ -138,7 +138,8 @@ using Properties = std::vector<std::pair<std::string, std::string>>;
 
 class Graph {
  public:
-  Properties metadata;  // the model's own
+  Properties metadata;     // the model's own
+  size_t state_count = 0;  // the last so many outputs are fed back to the last so many inputs
 
   Graph() = default;
   Graph(Graph&&) = default;

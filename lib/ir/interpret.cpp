@@ -35,7 +35,7 @@ Error objection(const Computation& computation, std::span<const TensorType> inpu
 
 std::vector<TensorType> infer_from(const Computation& computation, std::span<const Dim> dims,
                                    std::span<const TensorType> inputs) {
-  std::vector<TensorType> outputs(1);
+  std::vector<TensorType> outputs(output_count(computation.op.table()));
   if (const Fault fault = infer({&computation.op.table(), functions_of(computation), dims, inputs, outputs})) {
     throw objection(computation, inputs, fault);
   }
@@ -112,7 +112,7 @@ std::vector<Type> infer_types(const Computation& computation) {
 }
 
 bool is_foldable(const Computation& computation) {
-  return std::ranges::all_of(all_inputs(computation), &Value::is_constant) &&
+  return !computation.op.is<schema::Custom>() && std::ranges::all_of(all_inputs(computation), &Value::is_constant) &&
          std::ranges::all_of(computation.dims, &Dim::is_constant);
 }
 

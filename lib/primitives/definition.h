@@ -18,12 +18,13 @@ struct Definition {
   int dims_for_each_axis = 0;  // of the first input; any_dims leaves the check to the primitive
   bool has_epilogue = false;
   int packed_input = -1;
+  int (*count_outputs)(const schema::Op&) = nullptr;  // null for one
 };
 
 inline constexpr int any_inputs = INT_MAX, any_dims = -1;
 
-extern const Definition arithmetic, broadcast_to, cast, concat, conv, elementwise, gather, iota, matmul, pad, pool,
-    reduce, reshape, resize, scan, scatter, select, slice, softmax, top_k, transpose;
+extern const Definition arithmetic, broadcast_to, cast, concat, conv, custom, elementwise, gather, iota, matmul, pad,
+    pool, reduce, reshape, resize, scan, scatter, select, slice, softmax, top_k, transpose;
 
 // A list among the parameters, which may be absent.
 using List = const flatbuffers::Vector<int32_t>*;

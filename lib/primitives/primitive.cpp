@@ -16,6 +16,7 @@ const Definition* definition_of(schema::Primitive primitive) {
     case schema::Primitive::Cast: return &primitives::cast;
     case schema::Primitive::Concat: return &primitives::concat;
     case schema::Primitive::Conv: return &primitives::conv;
+    case schema::Primitive::Custom: return &primitives::custom;
     case schema::Primitive::Elementwise: return &primitives::elementwise;
     case schema::Primitive::Gather: return &primitives::gather;
     case schema::Primitive::Iota: return &primitives::iota;
@@ -59,7 +60,8 @@ Fault check_counts(const Definition& definition, const Inference& step) {
   const int64_t own_inputs = std::ssize(step.inputs) - operand_count(step.stages);
   if (own_inputs < definition.least_inputs || own_inputs > definition.most_inputs)
     return "the number of inputs is wrong";
-  if (step.outputs.size() != 1) return "the number of outputs is wrong";
+  if (step.outputs.empty() || std::ssize(step.outputs) != output_count(*step.op))
+    return "the number of outputs is wrong";
   if (definition.dims_for_each_axis != primitives::any_dims &&
       std::ssize(step.dims) != int64_t{definition.dims_for_each_axis} * step.inputs[0].shape.rank()) {
     return "the number of dims is wrong";
@@ -107,6 +109,11 @@ Fault evaluate(const Evaluation& step) {
 bool has_epilogue(schema::Primitive primitive) {
   const Definition* definition = definition_of(primitive);
   return definition != nullptr && definition->has_epilogue;
+}
+
+int output_count(const schema::Op& op) {
+  const Definition* definition = definition_of(op.primitive_type());
+  return definition != nullptr && definition->count_outputs != nullptr ? definition->count_outputs(op) : 1;
 }
 
 bool reads_packed(schema::Primitive primitive, int input) {

@@ -53,6 +53,9 @@ Fault evaluate(const Evaluation& step);
 bool has_epilogue(schema::Primitive primitive);
 constexpr bool is_storable(ElementType element) { return element == ElementType::f32 || element == ElementType::u8; }
 
+// How many outputs a step of this op has.
+int output_count(const schema::Op& op);
+
 // Whether that input may be a packed constant.
 bool reads_packed(schema::Primitive primitive, int input);
 
