@@ -33,6 +33,12 @@ const Definition* definition_of(schema::Primitive primitive) {
     case schema::Primitive::Softmax: return &primitives::softmax;
     case schema::Primitive::TopK: return &primitives::top_k;
     case schema::Primitive::Transpose: return &primitives::transpose;
+    case schema::Primitive::If: return &primitives::begin_if;
+    case schema::Primitive::Else: return &primitives::begin_else;
+    case schema::Primitive::EndIf: return &primitives::end_if;
+    case schema::Primitive::Loop: return &primitives::begin_loop;
+    case schema::Primitive::EndLoop: return &primitives::end_loop;
+    case schema::Primitive::Require: return &primitives::require;
     case schema::Primitive::NONE: break;
   }
   return nullptr;
