@@ -9,11 +9,10 @@
 #include "lib/kernels/params.h"
 #include "lib/primitives/primitive.h"
 #include "lib/targets/catalogue.h"
+#include "passes/selection/binder.h"
 
 namespace nopal {
 namespace {
-
-using MaybeBinding = std::optional<Binding>;
 
 kernels::Stages stages_of(const Node& node) {
   kernels::Stages stages;
@@ -63,10 +62,10 @@ void match_inline_epilogue(const Node& node, kernels::LayerParams& params) {
   params.is_chained = rest.empty() && can_store ? 0 : 1;
 }
 
-class Selector {
+class Selector : Binder {
  public:
   Selector(const Target& target, const InstructionSet& instruction_set)
-      : target_(target), instruction_set_(instruction_set) {}
+      : Binder(instruction_set.name), target_(target), instruction_set_(instruction_set) {}
 
   MaybeBinding select(const Node& node) const {
     switch (node.op().primitive()) {
@@ -89,15 +88,6 @@ class Selector {
   }
 
  private:
-  std::string routine(std::string_view name) const { return fmt::format("{}.{}", name, instruction_set_.name); }
-
-  template <class Params>
-  Binding bind(std::string_view driver, const Params& params, std::vector<std::string> helpers = {}) const {
-    static_assert(std::has_unique_object_representations_v<Params>, "padding would put stray bytes in the bundle");
-    helpers.insert(helpers.begin(), routine(driver));
-    return {routine(driver), std::move(helpers), Bytes::own(std::array{params}), kernels::state_bytes};
-  }
-
   MaybeBinding layer(const Node& node, std::string_view driver, kernels::LayerParams params) const {
     const Value& weights = node.input(1);
     const auto microkernel = std::ranges::find_if(microkernels(), [&](const Microkernel& row) {
@@ -105,9 +95,10 @@ class Selector {
              row.instruction_set() == instruction_set_.name;
     });
     const bool has_constant_zeros = weights.type.element == ElementType::f32 || node.input(2).is_constant();
-    if (microkernel == microkernels().end() || !weights.is_constant() || weights.shape().count() == 0 ||
-        !has_constant_zeros)
-      return std::nullopt;
+    if (microkernel == microkernels().end()) return untuned("no microkernel takes weights of this type");
+    if (!weights.is_constant()) return untuned("its weights are computed at run time");
+    if (weights.shape().count() == 0) return untuned("its weights are empty");
+    if (!has_constant_zeros) return untuned("its zero points are computed at run time");
 
     params.tile_rows = microkernel->rows;
     params.tile_columns = microkernel->columns;
@@ -125,7 +116,7 @@ class Selector {
   MaybeBinding conv(const Node& node) const {
     const schema::ConvT params = node.op().get<schema::Conv>();
     const Shape& weights = node.input(1).shape();
-    if (weights.rank() > 4) return std::nullopt;
+    if (weights.rank() > 4) return untuned("it has more than two spatial axes");
     std::vector<int> sizes;
     for (int axis = 1; axis < weights.rank() - 1; ++axis) sizes.push_back(static_cast<int>(weights[axis].upper()));
     const bool is_depthwise = params.groups > 1 && weights[0] == params.groups && weights.back() == 1;
@@ -135,7 +126,8 @@ class Selector {
 
   MaybeBinding pool(const Node& node) const {
     const schema::PoolT params = node.op().get<schema::Pool>();
-    if (params.window.size() > 2 || !is_storable(node.input().type.element)) return std::nullopt;
+    if (params.window.size() > 2) return untuned("it has more than two spatial axes");
+    if (!is_storable(node.input().type.element)) return untuned("its input is neither f32 nor u8");
     return bind("pool",
                 kernels::PoolParams{window_of(params, params.window), params.kind == schema::PoolKind::max ? 1 : 0,
                                     params.count_padding ? 1 : 0});
@@ -180,7 +172,10 @@ void select_kernels(Graph& graph, const Target& target) {
     if (!can_run(target, instruction_set)) continue;
     const Selector selector(target, instruction_set);
     for (Node& node : graph.nodes()) {
-      if (!node.binding) node.binding = selector.select(node);
+      if (node.binding) continue;
+      MaybeBinding choice = selector.select(node);
+      node.why_untuned = choice ? nullptr : choice.why_not;
+      node.binding = std::move(choice);
     }
   }
 }

@@ -60,6 +60,12 @@ InspectJson ports_json(const std::vector<BundlePort>& ports) {
   return json;
 }
 
+InspectJson untuned_json(const PlanDescription& plan) {
+  InspectJson json = InspectJson::array();
+  for (const auto& [step, reason] : plan.why_untuned) json.push_back({{"step", step}, {"reason", reason}});
+  return json;
+}
+
 InspectJson plans_json(const BundleDescription& description) {
   InspectJson json = InspectJson::array();
   for (const PlanDescription& plan : description.plans) {
@@ -67,7 +73,8 @@ InspectJson plans_json(const BundleDescription& description) {
                     {"needs", plan.needs},
                     {"arena_bytes", plan.arena_bytes},
                     {"arena_lower_bound_bytes", plan.arena_lower_bound_bytes},
-                    {"code_bytes", plan.code_bytes}});
+                    {"code_bytes", plan.code_bytes},
+                    {"untuned", untuned_json(plan)}});
   }
   return json;
 }
@@ -141,6 +148,19 @@ void print_steps(const BundleDescription& description) {
   }
 }
 
+void print_untuned(const BundleDescription& description) {
+  constexpr size_t most_named = 8;
+  std::map<std::string, std::vector<uint32_t>> steps_by_cause;
+  for (const auto& [step, reason] : description.plans.front().why_untuned)
+    steps_by_cause[description.steps[step].primitive + ": " + reason].push_back(step);
+  if (!steps_by_cause.empty()) fmt::print("\n");
+  for (const auto& [cause, steps] : steps_by_cause) {
+    const std::span named = std::span(steps).first(std::min(steps.size(), most_named));
+    print_field("not tuned", fmt::format("{} {} (at step {}{})", steps.size(), cause, fmt::join(named, ", "),
+                                         named.size() < steps.size() ? ", ..." : ""));
+  }
+}
+
 void print_bundle(const Bundle& bundle, const BundleDescription& description) {
   std::vector<std::string> sections;
   sections.reserve(description.section_bytes.size());
@@ -162,6 +182,7 @@ void print_bundle(const Bundle& bundle, const BundleDescription& description) {
   print_properties("metadata", bundle.metadata());
   print_plans(bundle, description);
   print_steps(description);
+  print_untuned(description);
 }
 
 // ONNX models

@@ -36,6 +36,10 @@ PlanDescription describe_plan(const schema::Bundle& bundle, const schema::Plan& 
   for (uint32_t step = 0; step < bundle.program()->steps()->size(); ++step) {
     description.kernels.emplace_back(runtime::kernel_of(plan, step));
   }
+  if (plan.untuned() == nullptr) return description;
+  for (const schema::Untuned* entry : *plan.untuned()) {
+    if (entry->step() < description.kernels.size()) description.why_untuned[entry->step()] = entry->reason()->str();
+  }
   return description;
 }
 

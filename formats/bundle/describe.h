@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -18,7 +19,8 @@ struct PlanDescription {
   uint64_t arena_bytes = 0;
   uint64_t arena_lower_bound_bytes = 0;
   uint64_t code_bytes = 0;
-  std::vector<std::string> kernels;  // for each step, or "reference"
+  std::vector<std::string> kernels;             // for each step, or "reference"
+  std::map<uint32_t, std::string> why_untuned;  // by step
 };
 
 struct StepDescription {

@@ -143,6 +143,7 @@ class BundleWriter {
     uint32_t step = 0;
     for (const Node& node : plan.graph.nodes()) {
       if (node.binding) append(stored.bindings) = binding_table(node, *node.binding, step, numbering);
+      if (node.why_untuned != nullptr) append(stored.untuned) = {.step = step, .reason = node.why_untuned};
       ++step;
     }
   }
