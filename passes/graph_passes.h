@@ -17,6 +17,11 @@ void choose_layout(Graph& graph, PassContext& context);
 void relabel_transposes(Graph& graph, PassContext& context);
 void sink_reshapes(Graph& graph, PassContext& context);
 
+void recognize_attention(Graph& graph, PassContext& context);
+void recognize_rotary(Graph& graph, PassContext& context);
+void recognize_norms(Graph& graph, PassContext& context);
+void fold_transposes(Graph& graph, PassContext& context);
+
 void fuse_padding(Graph& graph, PassContext& context);
 void recognize_activations(Graph& graph, PassContext& context);
 void fold_affine(Graph& graph, PassContext& context);

@@ -13,9 +13,9 @@ namespace {
 
 // In the order of the enumerators.
 std::span<const std::string> fusion_keys() {
-  static const auto keys =
-      std::to_array<std::string>({"conv_affine", "matmul_affine", "conv_padding", "pool_padding", "gated_activation",
-                                  "activation", "residual", "elementwise_chain"});
+  static const auto keys = std::to_array<std::string>(
+      {"conv_affine", "matmul_affine", "conv_padding", "pool_padding", "gated_activation", "activation", "residual",
+       "elementwise_chain", "norm", "attention", "rotary", "transposes"});
   return keys;
 }
 

@@ -18,6 +18,10 @@ enum class Fusion : uint8_t {
   activation,
   residual,
   elementwise_chain,
+  norm,
+  attention,
+  rotary,
+  transposes,
 };
 
 // Its key within "fusions".

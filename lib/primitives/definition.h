@@ -26,6 +26,7 @@ inline constexpr int any_inputs = INT_MAX, any_dims = -1;
 extern const Definition arithmetic, broadcast_to, cast, concat, conv, custom, elementwise, gather, iota, matmul, pad,
     pool, reduce, reshape, resize, scan, scatter, select, slice, softmax, top_k, transpose;
 extern const Definition begin_if, begin_else, end_if, begin_loop, end_loop, require;
+extern const Definition attention, norm, rotary;
 
 // A list among the parameters, which may be absent.
 using List = const flatbuffers::Vector<int32_t>*;

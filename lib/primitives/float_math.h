@@ -130,6 +130,20 @@ NOPAL_INLINE V exp_minus_one(V x) {
   return fma(e.fraction, power, power - 1.0F);
 }
 
+// 2^x for x <= 0, in half the operations of exp(). From -126.5 down it is exactly 0.
+template <class V>
+NOPAL_INLINE V exp2_of_negative(V argument) {
+  constexpr float exponent_shift = 0x1.8p23F + 127;  // adding it leaves the biased exponent in the low bits
+  const V x = at_least(argument, splat<V>(-127)), shifted = x + exponent_shift, r = x - (shifted - exponent_shift);
+  return polynomial(r, 1.32647425e-3F, 9.671518e-3F, 5.55073376e-2F, 0.24022242F, 0.693146978F, 1.0F) *
+         from_bits<V>((to_bits(shifted) & 0xff) << 23);
+}
+
+template <class V>
+NOPAL_INLINE V exp_of_negative(V x) {
+  return exp2_of_negative(x * 1.44269504F);
+}
+
 // x = 2^n * m with m near 1, and ln m = 2 atanh((m - 1) / (m + 1)).
 template <class V>
 NOPAL_INLINE V log(V x) {
@@ -163,6 +177,24 @@ NOPAL_INLINE V erf(V x) {
   const V t = 1.0F / fma(size, splat<V>(0.3275911F), splat<V>(1));
   const V tail = t * polynomial(t, 1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F);
   return with_sign_of(size < 0.5F ? near : fma(-tail, exp(-square), splat<V>(1)), x);
+}
+
+// max(x, 0) - |x| P(-|x|), where a minimax polynomial gives log2 of the normal distribution's tail P.
+template <class V>
+NOPAL_INLINE V gelu(V x) {
+  const V size = at_most(abs(x), splat<V>(12));
+  const V tail = exp2_of_negative(polynomial(size, -1.16017449e-6F, 1.99439388e-5F, -9.78742504e-5F, -3.37479824e-4F,
+                                             7.30395099e-3F, -5.26437523e-2F, -0.459167379F, -1.15110881F, -1.0F));
+  return fma(-size, tail, at_least(x, splat<V>(0)));
+}
+
+// GELU's approximation, x (1 + tanh(u)) / 2, is x sigmoid(2u). These give 2u = x (linear + cubic x^2).
+inline constexpr float gelu_tanh_linear = 1.59576912F, gelu_tanh_cubic = 0.0713548163F;
+
+template <class V>
+NOPAL_INLINE V gelu_tanh(V x) {
+  const V e = exp_of_negative(abs(x) * polynomial(x * x, -gelu_tanh_cubic, -gelu_tanh_linear));
+  return (x < 0.0F ? x * e : x) / (e + 1.0F);
 }
 
 // The quotient makes up for what rounding 1 + x lost.

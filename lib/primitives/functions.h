@@ -24,7 +24,7 @@
   ROW(hard_swish, 0, (x * clamp(fma(x, splat<V>(1.0F / 6), splat<V>(0.5F)), 0, 1))) \
   ROW(sigmoid, 0, sigmoid(x))                                                       \
   ROW(silu, 0, x / (1.0F + exp(-x)))                                                \
-  ROW(gelu, 0, (x * fma(erf(x * 0.70710678F), splat<V>(0.5F), splat<V>(0.5F))))     \
+  ROW(gelu, 0, gelu(x))                                                             \
   ROW(tanh, 0, tanh(x))                                                             \
   ROW(erf, 0, erf(x))                                                               \
   ROW(exp, 0, exp(x))                                                               \
@@ -38,7 +38,8 @@
   ROW(pow, 1, pow(x, a))                                                            \
   ROW(sin, 0, sin(x))                                                               \
   ROW(cos, 0, cos(x))                                                               \
-  ROW(atan, 0, atan(x))
+  ROW(atan, 0, atan(x))                                                             \
+  ROW(gelu_tanh, 0, gelu_tanh(x))
 
 namespace nopal {
 

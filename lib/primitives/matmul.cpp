@@ -5,9 +5,14 @@ namespace nopal::primitives {
 namespace {
 
 Fault infer_matmul(const Inference& step) {
-  const Shape &a = step.inputs[0].shape, &b = step.inputs[1].shape;
+  const auto& params = step.params<schema::Matmul>();
+  Shape a = step.inputs[0].shape, b = step.inputs[1].shape;
   if (a.rank() < 2 || b.rank() < 2) return "both factors need at least two axes";
   if (const Fault fault = check_factors(step.inputs)) return fault;
+  if ((params.swap_a() || params.swap_b()) && step.inputs[1].element != ElementType::f32)
+    return "only f32 factors may be swapped";
+  if (params.swap_a()) std::swap(a[a.rank() - 2], a[a.rank() - 1]);
+  if (params.swap_b()) std::swap(b[b.rank() - 2], b[b.rank() - 1]);
   if (a.back() != b.back()) return "the factors' inner sizes differ";
 
   Shape shape(a.begin(), a.end() - 2);
@@ -43,7 +48,40 @@ void multiply_matrices(const Evaluation& step, Index index) {
   }
 }
 
+// The tensor as it would be if it were not swapped.
+Tensor unswapped(Tensor factor, bool is_swapped) {
+  if (is_swapped) {
+    std::swap(factor.shape[factor.rank - 2], factor.shape[factor.rank - 1]);
+    std::swap(factor.strides[factor.rank - 2], factor.strides[factor.rank - 1]);
+  }
+  return factor;
+}
+
+Fault multiply_swapped(const Evaluation& step, const schema::Matmul& params) {
+  const Tensor a = unswapped(*step.inputs[0], params.swap_a()), b = unswapped(*step.inputs[1], params.swap_b());
+  const Tensor& y = *step.outputs[0];
+  if (b.packing) return "packed weights can't be in a swapped product";
+  for_each_index(y.shape, y.rank, [&](const Index& index) {
+    const auto first_term = [&](const Tensor& factor, int64_t row) {
+      Index start = index;
+      start[y.rank - 2] = row;
+      start[y.rank - 1] = 0;
+      return broadcast_offset_of(factor, start, y.rank);
+    };
+    const int64_t in_a = first_term(a, index[y.rank - 2]), in_b = first_term(b, index[y.rank - 1]);
+    float sum = 0;
+    for (int64_t term = 0; term < a.columns(); ++term) {
+      sum = math::fma(element_at<float>(a, in_a + term * a.strides[a.rank - 1]),
+                      element_at<float>(b, in_b + term * b.strides[b.rank - 1]), sum);
+    }
+    finish(step, index, sum);
+  });
+  return nullptr;
+}
+
 Fault evaluate_matmul(const Evaluation& step) {
+  const auto& params = step.params<schema::Matmul>();
+  if (params.swap_a() || params.swap_b()) return multiply_swapped(step, params);
   const Tensor& y = *step.outputs[0];
   for_each_index(y.shape, y.rank - 2, [&](const Index& index) { multiply_matrices(step, index); });
   return nullptr;

@@ -33,6 +33,9 @@ const Definition* definition_of(schema::Primitive primitive) {
     case schema::Primitive::Softmax: return &primitives::softmax;
     case schema::Primitive::TopK: return &primitives::top_k;
     case schema::Primitive::Transpose: return &primitives::transpose;
+    case schema::Primitive::Attention: return &primitives::attention;
+    case schema::Primitive::Norm: return &primitives::norm;
+    case schema::Primitive::Rotary: return &primitives::rotary;
     case schema::Primitive::If: return &primitives::begin_if;
     case schema::Primitive::Else: return &primitives::begin_else;
     case schema::Primitive::EndIf: return &primitives::end_if;

@@ -35,6 +35,23 @@ TEST_CASE("so are the trigonometric functions and log1p") {
   CHECK(worst_relative_error(math::log1p, std::log1p, 1e9) < 5e-7);
 }
 
+TEST_CASE("both GELUs and the short exponential are close to their formulas") {
+  double worst_gelu = 0, worst_approximation = 0, worst_power = 0;
+  for (int step = -20000; step <= 20000; ++step) {
+    const float x = static_cast<float>(step) / 1000;
+    const double size = std::max(std::abs(x), 1e-3F), inner = 0.7978845608 * x * (1 + 0.044715 * x * x);
+    worst_gelu = std::max(worst_gelu, std::abs(math::gelu(x) - x * std::erfc(-x / std::sqrt(2.0)) / 2) / size);
+    worst_approximation =
+        std::max(worst_approximation, std::abs(math::gelu_tanh(x) - x * (1 + std::tanh(inner)) / 2) / size);
+    worst_power =
+        std::max(worst_power, std::abs(math::exp2_of_negative(-std::abs(x)) / std::exp2(-std::abs(double{x})) - 1));
+  }
+  CHECK(worst_gelu < 3e-7);
+  CHECK(worst_approximation < 3e-7);
+  CHECK(worst_power < 3e-7);
+  CHECK(math::exp_of_negative(std::numeric_limits<float>::lowest()) == 0);
+}
+
 TEST_CASE("pow is exact for small whole exponents, and keeps to C's signs") {
   CHECK(math::pow(-3.0F, 5.0F) == -243);
   CHECK(math::pow(2.0F, -20.0F) == 0x1p-20F);
