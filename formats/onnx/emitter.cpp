@@ -80,8 +80,14 @@ Value& Emitter::constant(Array array) { return workspace_.graph.add_constant(nam
 
 Value& Emitter::load(const OnnxTensor& tensor, ExternalFiles& files) {
   Value& loaded = constant(load_tensor(tensor, files));
-  if (is_four_bit(tensor.data_type)) workspace_.four_bit.insert(&loaded);
+  if (importer::is_four_bit(tensor.data_type)) workspace_.four_bit.insert(&loaded);
   return loaded;
+}
+
+Value& Emitter::as_four_bit(Value& bytes) {
+  Value& copy = add({schema::ReshapeT{}, {&bytes}, sizes_of(bytes)});
+  workspace_.four_bit.insert(&copy);
+  return copy;
 }
 
 Value& Emitter::number(double value, ElementType element) {

@@ -23,7 +23,7 @@ struct Workspace {
   Graph graph;
   KnownSizes known;
   std::map<std::pair<const Value*, Axes>, Value*> transposed_weights;
-  std::unordered_set<const Value*> four_bit;  // constants that were widened to bytes
+  std::unordered_set<const Value*> four_bit;  // tensors of int4 or uint4, held in bytes
 };
 
 // A tensor, or a number that takes the element type of the tensor that it meets.
@@ -59,11 +59,15 @@ class Emitter {
   Emitter(Workspace& workspace, std::string name) : workspace_(workspace), name_(std::move(name)) {}
 
   Value& add(Computation computation);
+  Value& add_unfolded(Computation computation) { return workspace_.graph.add(name_, std::move(computation)); }
   Value& constant(Array array);
   Value& load(const OnnxTensor& tensor, ExternalFiles& files);
   Value& number(double value, ElementType element = ElementType::f32);
   Value& value_of(const Operand& operand, ElementType element = ElementType::f32);
   std::optional<Sizes> known(const Value& value) const { return workspace_.known.of(value); }
+
+  bool is_four_bit(const Value& value) const { return workspace_.four_bit.contains(&value); }
+  Value& as_four_bit(Value& bytes);  // a copy, of which that holds
 
   // These give i64.
   Value& range(Dim count, Dim start = 0, int64_t step = 1);

@@ -29,6 +29,7 @@ Family matrix_operators();
 Family normalization_operators();
 Family pooling_operators();
 Family quantization_operators();
+Family quantized_microsoft_operators();
 Family recurrent_operators();
 Family reduction_operators();
 Family resize_operators();

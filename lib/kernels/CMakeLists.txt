@@ -58,7 +58,7 @@ endfunction()
 # The tiny code model has no page-relative addresses. Android and Apple reserve x18, and pages may enforce BTI.
 set(aarch64 --target=aarch64-linux-gnu -mcmodel=tiny -ffixed-x18 -mno-outline-atomics -mbranch-protection=bti)
 
-nopal_instruction_set(avx2 --target=x86_64-linux-gnu -mavx2 -mfma -mtune=haswell)
+nopal_instruction_set(avx2 --target=x86_64-linux-gnu -mavx2 -mfma -mf16c -mtune=haswell)
 nopal_instruction_set(avx512vnni --target=x86_64-linux-gnu -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
 nopal_instruction_set(dotprod ${aarch64} -march=armv8.2-a+dotprod)
 

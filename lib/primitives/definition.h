@@ -27,6 +27,7 @@ extern const Definition arithmetic, broadcast_to, cast, concat, conv, custom, el
     pool, reduce, reshape, resize, scan, scatter, select, slice, softmax, top_k, transpose;
 extern const Definition begin_if, begin_else, end_if, begin_loop, end_loop, require;
 extern const Definition attention, norm, rotary;
+extern const Definition scaled_layer;
 
 // A list among the parameters, which may be absent.
 using List = const flatbuffers::Vector<int32_t>*;

@@ -26,6 +26,7 @@ const Definition* definition_of(schema::Primitive primitive) {
     case schema::Primitive::Reduce: return &primitives::reduce;
     case schema::Primitive::Reshape: return &primitives::reshape;
     case schema::Primitive::Resize: return &primitives::resize;
+    case schema::Primitive::ScaledLayer: return &primitives::scaled_layer;
     case schema::Primitive::Scan: return &primitives::scan;
     case schema::Primitive::Scatter: return &primitives::scatter;
     case schema::Primitive::Select: return &primitives::select;

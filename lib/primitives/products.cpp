@@ -15,7 +15,7 @@ int64_t offset_of_weight(const Tensor& weights, int64_t number) {
 Fault check_factors(std::span<const TensorType> inputs) {
   using enum ElementType;
   if (inputs.size() == 2)
-    return inputs[0].element == f32 && inputs[1].element == f32
+    return inputs[0].element == f32 && (inputs[1].element == f32 || inputs[1].element == f16)
                ? nullptr
                : "both factors must be f32, or else codes with zero points";
   if (inputs[0].element != u8 || inputs[1].element != i8)
@@ -30,7 +30,8 @@ void Products::add(const int64_t* rows, int64_t first_channel, int64_t first_wei
   for (int64_t i = 0; i < channels; ++i) {
     const int64_t channel = first_channel + i, at = offset_of_weight(weights, first_weight + i);
     if (x.element == ElementType::f32) {
-      const float weight = element_at<float>(weights, at);
+      const float weight = weights.element == ElementType::f16 ? half_to_float(element_at<uint16_t>(weights, at))
+                                                               : element_at<float>(weights, at);
       for (int row = 0; row < rows_; ++row) {
         const float value = rows[row] == zero_row ? 0 : element_at<float>(x, rows[row] + channel);
         float_sums_[row] = math::fma(value, weight, float_sums_[row]);

@@ -29,6 +29,7 @@ struct Feature {
 constexpr uint32_t avx = 1U << 28, avx512f = 1U << 16, ymm_saved = 0x06, zmm_saved = 0xe6;
 constexpr std::array features = {
     Feature{"fma", {avx | 1U << 12, 0, 0, ymm_saved}},
+    Feature{"f16c", {avx | 1U << 29, 0, 0, ymm_saved}},
     Feature{"avx2", {avx, 1U << 5, 0, ymm_saved}},
     Feature{"avx512f", {avx, avx512f, 0, zmm_saved}},
     Feature{"avx512dq", {avx, avx512f | 1U << 17, 0, zmm_saved}},

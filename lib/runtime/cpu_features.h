@@ -5,7 +5,8 @@
 
 namespace nopal {
 
-// x86-64: "avx2", "fma", "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni". AArch64: "neon", "dotprod".
+// x86-64: "avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni".
+// AArch64: "neon", "dotprod".
 // A feature counts only if the operating system supports it too. Any other name gives false.
 bool cpu_has(std::string_view name);
 

@@ -9,7 +9,7 @@
 namespace nopal::runtime {
 namespace {
 
-static_assert(NOPAL_MAX_RANK == max_rank && NOPAL_BOOL == element_type_count - 1 &&
+static_assert(NOPAL_MAX_RANK == max_rank && NOPAL_BOOL == static_cast<int>(ElementType::boolean) &&
               NOPAL_U8 == static_cast<int>(ElementType::u8));
 
 struct Interval {

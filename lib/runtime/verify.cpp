@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "lib/primitives/nibbles.h"
 #include "lib/runtime/buffer.h"
 #include "lib/runtime/sizes.h"
 #include "lib/runtime/tables.h"
@@ -121,6 +122,7 @@ class BundleVerifier {
     if (!all_below(span_of(stored.shape()), program_.dims()->size())) return "has a size that is no dim";
     if (is_constant(stored)) return check_constant(stored);
     ++activation_count_;
+    if (element_of(stored) == ElementType::u4) return "is u4, but is not a constant";
     return stored.packing() != nullptr ? "is packed, but is not a constant" : nullptr;
   }
 
@@ -132,7 +134,8 @@ class BundleVerifier {
     const schema::Extent& data = *stored.data();
     const size_t element_bytes = size_of(constant.element);
     if (!lies_within(data, sections_[format::weights].size(), element_bytes)) return "lies outside the weights";
-    if (data.bytes() != static_cast<uint64_t>(count) * element_bytes) return "has the wrong number of bytes";
+    const uint64_t bytes = packing_of(stored) ? packed_bytes(constant.element, count) : count * element_bytes;
+    if (data.bytes() != bytes) return "has the wrong number of bytes";
     define(current_, at_start);
     return nullptr;
   }
@@ -178,6 +181,7 @@ class BundleVerifier {
 
   Fault check_output(const schema::Port& port) const {
     if (port.tensor() >= defined_.size() || defined_[port.tensor()] == never) return "has no value";
+    if (element_of(tensor(port.tensor())) == ElementType::u4) return "is u4";
     return packing_of(tensor(port.tensor())) ? "is packed" : nullptr;
   }
 

@@ -10,7 +10,7 @@ namespace nopal {
 std::span<const InstructionSet> instruction_sets() {
   static const std::vector<InstructionSet> table{
       {.name = "avx512vnni", .needs = {"fma", "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni"}},
-      {.name = "avx2", .needs = {"avx2", "fma"}},
+      {.name = "avx2", .needs = {"avx2", "fma", "f16c"}},
       {.name = "dotprod", .needs = {"neon", "dotprod"}, .code_offset = 128},
   };
   return table;

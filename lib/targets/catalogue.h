@@ -26,7 +26,12 @@ struct Microkernel {
   int columns;  // that a driver should give it at a time: whole panels
 
   std::string_view instruction_set() const { return name.substr(name.find('.') + 1); }
-  int depth() const { return 4 / size_of(weights); }  // terms in each step
+
+  // The terms in each step: four bytes of integers, or one float.
+  int depth() const {
+    if (is_float(weights)) return 1;
+    return weights == ElementType::u4 ? 8 : 4;
+  }
 };
 
 // Both list the best first.

@@ -23,6 +23,8 @@ struct Finish {
   bool stores_codes;  // only int8 microkernels can
 };
 
+struct BlockScales;
+
 // Any number of rows, and up to the microkernel's number of columns.
 struct Tile {
   int64_t rows;
@@ -30,7 +32,10 @@ struct Tile {
   int64_t steps;
   int64_t terms_pitch;  // in terms, from one row's to the next's
   const void* terms;    // gemm: the first row's, one step after another
-  const int64_t* taps;  // depthwise: for each step, where from `terms` the first row's terms are
+  union {
+    const int64_t* taps;        // depthwise: for each step, where from `terms` the first row's terms are
+    const BlockScales* blocks;  // scaled
+  };
   const uint8_t* weights;
   int64_t panel_bytes;
   const uint8_t* start;  // the 32-bit sums to start from, or null for 0

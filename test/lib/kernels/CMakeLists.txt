@@ -13,7 +13,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND CMAKE_CXX_COMPILER_ID STREQ
     get_property(defines GLOBAL PROPERTY NOPAL_KERNEL_DEFINES_${isa})
     add_library(linked_${isa} STATIC ${sources})
     target_compile_definitions(linked_${isa} PRIVATE ${defines})
-    target_compile_options(linked_${isa} PRIVATE -mavx2 -mfma -Wno-psabi -Wno-pass-failed -O1 -fno-sanitize=function)
+    target_compile_options(linked_${isa} PRIVATE -mavx2 -mfma -mf16c -Wno-psabi -Wno-pass-failed -O1 -fno-sanitize=function)
     target_include_directories(linked_${isa} PRIVATE ${PROJECT_SOURCE_DIR})
     target_link_libraries(test_kernels PRIVATE linked_${isa})
     foreach(source IN LISTS sources)
