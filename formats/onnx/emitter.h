@@ -58,6 +58,9 @@ class Emitter {
   // Every value that it makes gets that name.
   Emitter(Workspace& workspace, std::string name) : workspace_(workspace), name_(std::move(name)) {}
 
+  const std::string& name() const { return name_; }
+  Workspace& workspace() const { return workspace_; }
+
   Value& add(Computation computation);
   Value& add_unfolded(Computation computation) { return workspace_.graph.add(name_, std::move(computation)); }
   Value& constant(Array array);

@@ -136,10 +136,13 @@ class Importer {
     if (node.type != "DequantizeLinear" && node.type != "Cast" && std::ranges::any_of(context.inputs, is_widened)) {
       throw Unsupported("4-bit tensors are supported only as constants to dequantize or cast");
     }
-    context.inline_graph = [&](const OnnxGraph& graph) {
+    context.inline_graph = [&](const OnnxGraph& graph, const std::vector<Value*>& arguments) {
+      if (arguments.size() != graph.inputs.size())
+        throw Error("its graph takes {} inputs, not {}", graph.inputs.size(), arguments.size());
       // What the branch that is not taken holds is no part of any failure.
       for (const OnnxGraph* branch : node.subgraphs()) searched_.insert(branch);
       Scope inner{scope.opset, &scope, scope.arguments, scope.prefix, scope.depth + 1};
+      for (size_t i = 0; i < arguments.size(); ++i) inner.values[graph.inputs[i].name] = arguments[i];
       return lower_graph(graph, inner);
     };
     const std::string name = scope.prefix + *std::ranges::find_if_not(node.outputs, &std::string::empty);

@@ -80,8 +80,8 @@ std::optional<Sizes> Lowering::list(std::string_view name, size_t index, int64_t
 
 void Lowering::disregard(std::initializer_list<std::string_view> names) { asked_.insert(names); }
 
-std::vector<Value*> Lowering::inline_graph(std::string_view name) {
-  return context_.inline_graph(*required<std::shared_ptr<const OnnxGraph>>(name));
+std::vector<Value*> Lowering::inline_graph(std::string_view name, const std::vector<Value*>& arguments) {
+  return context_.inline_graph(*required<std::shared_ptr<const OnnxGraph>>(name), arguments);
 }
 
 void Lowering::set_output(size_t index, Value& value) {

@@ -17,6 +17,8 @@ namespace nopal::importer {
 
 using Integers = std::vector<int64_t>;
 
+class Flow;
+
 // All that comes from the graph around the node.
 struct NodeContext {
   int64_t opset = 0;
@@ -24,7 +26,8 @@ struct NodeContext {
   std::vector<bool> wanted;    // for each output, whether anything uses it
   Attributes attributes;       // with no references left
   ExternalFiles* files = nullptr;
-  std::function<std::vector<Value*>(const OnnxGraph&)> inline_graph;
+  std::function<std::vector<Value*>(const OnnxGraph&, const std::vector<Value*>& arguments)> inline_graph;
+  Flow* flow = nullptr;
 };
 
 class Lowering : public Emitter {
@@ -76,7 +79,8 @@ class Lowering : public Emitter {
   void disregard(std::initializer_list<std::string_view> names);
 
   // The outputs of the graph in that attribute, lowered in place.
-  std::vector<Value*> inline_graph(std::string_view name);
+  std::vector<Value*> inline_graph(std::string_view name, const std::vector<Value*>& arguments = {});
+  Flow& flow() const { return *context_.flow; }
 
   // A lowering returns its first output, and sets the others.
   size_t output_count() const { return outputs_.size(); }

@@ -11,6 +11,7 @@ namespace nopal::importer {
 struct Operator {
   std::string_view type;
   Value& (*lower)(Lowering& node);
+  bool takes_containers = false;  // sequences and optionals, besides tensors
 };
 
 // Null if there is none.
@@ -25,6 +26,7 @@ Family constant_operators();
 Family control_operators();
 Family convolution_operators();
 Family indexing_operators();
+Family loop_operators();
 Family matrix_operators();
 Family normalization_operators();
 Family pooling_operators();
@@ -34,6 +36,7 @@ Family recurrent_operators();
 Family reduction_operators();
 Family resize_operators();
 Family sampling_operators();
+Family sequence_operators();
 Family shape_operators();
 Family signal_operators();
 

@@ -6,6 +6,7 @@
 
 #include "lib/ir/interpret.h"
 #include "lib/ir/symbolic.h"
+#include "lib/primitives/markers.h"
 #include "lib/support/error.h"
 
 namespace nopal {
@@ -39,6 +40,7 @@ Graph Graph::clone() const {
     translate(other.outputs_);
     for (Value* output : other.outputs_) output->producer_ = &other;
     attach_inputs(other);
+    copy.assign_block(other);
   }
   translate(copy.inputs_ = inputs_);
   for (const auto& [name, value] : outputs_) copy.add_output(name, *twin.at(value));
@@ -81,6 +83,7 @@ Value& Graph::add(const std::string& name, Computation computation, Node* before
   Node& node = *position;
   node.position_ = position;
   assign_order(node);
+  assign_block(node);
   attach_inputs(node);
   for (Type& type : types) node.outputs_.emplace_back(&new_value(name, std::move(type)))->producer_ = &node;
   return node.output();
@@ -202,6 +205,15 @@ void Graph::assign_order(Node& node) {
   const uint64_t step = end == nodes_.end() ? spacing : (end->order_ - base) / (count + 1);
   uint64_t order = base;
   for (auto moved = node.position_; moved != end; ++moved) moved->order_ = order += step;
+}
+
+void Graph::assign_block(Node& node) {
+  const Node* block = nullptr;
+  if (node.position_ != nodes_.begin()) {
+    const Node& previous = *std::prev(node.position_);
+    block = begins_block(previous.op().primitive()) ? &previous : previous.block_;
+  }
+  node.block_ = block != nullptr && ends_block(node.op().primitive()) ? block->block_ : block;
 }
 
 }  // namespace nopal

@@ -112,6 +112,9 @@ class Node {
   // Whether this node runs before another of its graph.
   bool precedes(const Node& other) const { return order_ < other.order_; }
 
+  // The marker that begins the innermost block around this node, or null. A marker is outside its own blocks.
+  const Node* block() const { return block_; }
+
   explicit Node(Computation computation) : computation_(std::move(computation)) {}
 
  private:
@@ -121,6 +124,7 @@ class Node {
   std::vector<size_t> use_slots_;  // for each input, where its Use is in that value's list
   std::vector<Value*> outputs_;
   uint64_t order_ = 0;
+  const Node* block_ = nullptr;
   std::list<Node>::iterator position_;
 };
 
@@ -183,6 +187,7 @@ class Graph {
   static void attach_inputs(Node& node);
   static std::vector<Value*> detach_inputs(Node& node);
   void assign_order(Node& node);
+  void assign_block(Node& node);
 
   std::list<Node> nodes_;
   std::list<Value> values_;
