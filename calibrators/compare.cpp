@@ -5,6 +5,7 @@
 #include <oneapi/tbb/enumerable_thread_specific.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <map>
 #include <span>
@@ -15,6 +16,7 @@
 #include <vector>
 
 #include "calibrators/executable.h"
+#include "calibrators/feedback.h"
 #include "calibrators/in_order.h"
 #include "calibrators/input_specs.h"
 #include "calibrators/noise.h"
@@ -30,11 +32,19 @@ struct TensorNoise {
   Noise noise;
 };
 
+// The outputs of the chunks at some positions in their recordings.
+struct Stretch {
+  int64_t samples = 0;
+  size_t last = 0;
+  std::map<size_t, TensorNoise> outputs;
+};
+
 // The figures of one sample, or of many.
 struct Tally {
   int64_t items = 0;
   std::map<size_t, TensorNoise> outputs;  // by position
   std::map<size_t, TensorNoise> layers;   // by their numbers in the bundle, which are in the order of the run
+  std::map<size_t, Stretch> drift;        // by the first position: 0, 1, 2, 4, 8...
   Share agreement;
   Accuracy float_accuracy;
   Accuracy bundle_accuracy;
@@ -50,6 +60,12 @@ void merge_tally(Tally& total, const Tally& part) {
   total.items += part.items;
   merge_noise(total.outputs, part.outputs);
   merge_noise(total.layers, part.layers);
+  for (const auto& [first, stretch] : part.drift) {
+    Stretch& sum = total.drift[first];
+    sum.samples += stretch.samples;
+    sum.last = std::max(sum.last, stretch.last);
+    merge_noise(sum.outputs, stretch.outputs);
+  }
   total.agreement += part.agreement;
   total.float_accuracy += part.float_accuracy;
   total.bundle_accuracy += part.bundle_accuracy;
@@ -108,7 +124,20 @@ class Comparer {
         sessions_([&bundle] { return BundleSession(bundle); }) {}
 
   // Any thread may call it.
-  Tally measure(size_t sample) {
+  Tally measure(const Chunks& recording, Progress& progress) {
+    Feedback float_state(model_), bundle_state(model_);  // each its own, so that errors add up as on the device
+    Tally total;
+    for (size_t position = 0; position < recording.size(); ++position) {
+      Tally tally = measure_sample(recording[position], float_state, bundle_state);
+      if (model_.state_count > 0) tally.drift[std::bit_floor(position)] = {1, position, tally.outputs};
+      merge_tally(total, tally);
+      progress.advance();
+    }
+    return total;
+  }
+
+ private:
+  Tally measure_sample(size_t sample, Feedback& float_state, Feedback& bundle_state) {
     const std::vector<Array> inputs = data_.load(sample);
     const size_t first_item = sample * data_.items_per_sample();
     Tally tally{.items = static_cast<int64_t>(std::min(data_.items_per_sample(), data_.item_count() - first_item))};
@@ -120,14 +149,15 @@ class Comparer {
       measure = [&](const Observation& seen) { layers.measure(seen, tally); };
     }
     within(fmt::format("{}: sample '{}'", data_.path().string(), data_.name(sample)), [&] {
-      const std::vector<Array> expected = executable_.run(inputs, keep);
-      const std::vector<Array> actual = sessions_.local().run(inputs, measure);
+      const std::vector<Array> expected = executable_.run(float_state.complete(inputs), keep);
+      const std::vector<Array> actual = sessions_.local().run(bundle_state.complete(inputs), measure);
+      float_state.keep(expected);
+      bundle_state.keep(actual);
       for (size_t i = 0; i < expected.size(); ++i) measure_output(i, expected[i], actual[i], first_item, tally);
     });
     return tally;
   }
 
- private:
   void measure_output(size_t output, const Array& expected, const Array& actual, size_t first_item,
                       Tally& tally) const {
     const std::string& name = model_.outputs()[output].name;
@@ -177,6 +207,23 @@ std::vector<TensorDifference> differences(const std::map<size_t, TensorNoise>& t
   return result;
 }
 
+// Takes the last `count` off the list.
+std::vector<TensorDifference> split_off(std::vector<TensorDifference>& tensors, size_t count) {
+  const std::span<const TensorDifference> last = std::span(tensors).last(count);
+  std::vector<TensorDifference> taken(last.begin(), last.end());
+  tensors.resize(tensors.size() - count);
+  return taken;
+}
+
+std::vector<DriftRow> drift_rows(const std::map<size_t, Stretch>& stretches, size_t state_count) {
+  std::vector<DriftRow> rows;
+  for (const auto& [first, stretch] : stretches) {
+    DriftRow& row = rows.emplace_back(DriftRow{first, stretch.last, stretch.samples, differences(stretch.outputs)});
+    row.state = split_off(row.outputs, state_count);
+  }
+  return rows;
+}
+
 void expect_ports(std::string_view kind, const std::vector<std::string>& wanted, std::span<const BundlePort> ports,
                   const Bundle& bundle) {
   std::vector<std::string> found;
@@ -190,7 +237,7 @@ void expect_ports(std::string_view kind, const std::vector<std::string>& wanted,
 }  // namespace
 
 std::optional<ClassScores> find_class_scores(const Graph& model) {
-  for (size_t i = 0; i < model.outputs().size(); ++i) {
+  for (size_t i = 0; i < returned_outputs(model).size(); ++i) {
     const Type& type = model.outputs()[i].value->type;
     const Dim* first = type.shape.begin() + (type.rank() > 1 ? 1 : 0);
     const Dim count = type.shape.count(static_cast<int>(first - type.shape.begin()), type.rank());
@@ -221,22 +268,21 @@ Comparison compare(const Graph& model, const Bundle& bundle, const Dataset& data
     expect_classes_below(*options.labels, data, scores->class_count);
   }
 
-  const std::vector<size_t> samples = spread_indices(data.size(), options.most_samples);
+  const std::vector<Chunks> recordings = spread_recordings(data.recordings(), options.most_samples);
   Comparer comparer(model, bundle, data, options);
-  Progress progress("comparing", samples.size());
+  Progress progress("comparing", chunk_count(recordings));
   Tally total;
   map_in_order(
-      samples.size(), [&](size_t i) { return comparer.measure(samples[i]); },
-      [&](const Tally& tally) {
-        merge_tally(total, tally);
-        progress.advance();
-      });
+      recordings.size(), [&](size_t i) { return comparer.measure(recordings[i], progress); },
+      [&](const Tally& tally) { merge_tally(total, tally); });
 
   Comparison comparison{.samples = total.items,
                         .plan = std::string(bundle.plan()),
                         .plan_reason = std::string(bundle.fallback_reason()),
                         .outputs = differences(total.outputs),
                         .layers = differences(total.layers)};
+  comparison.state = split_off(comparison.outputs, model.state_count);
+  comparison.drift = drift_rows(total.drift, model.state_count);
   if (scores) {
     comparison.scores = model.outputs()[scores->output].name;
     comparison.class_count = scores->class_count;

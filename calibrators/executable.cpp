@@ -116,7 +116,7 @@ void check_by_loading(const Bytes& bytes) {
 PlanSummary summarize(const TargetPlan& plan) {
   PlanSummary summary{plan.target.name, plan.arena_bytes, plan.arena_lower_bound_bytes};
   for (const Node& node : plan.graph.nodes()) {
-    if (!node.binding) ++summary.reference_steps[node.op().name()];
+    if (!node.binding && !node.is<schema::Custom>()) ++summary.reference_steps[node.op().name()];
   }
   return summary;
 }

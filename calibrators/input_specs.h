@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "formats/data/input_spec.h"
-#include "lib/ir/graph.h"
+#include "formats/data/dataset.h"
+#include "lib/ir/state.h"
 
 namespace nopal {
 
@@ -22,8 +22,12 @@ inline InputSpec spec_of(const std::string& name, const Type& type) {
 
 inline std::vector<InputSpec> input_specs(const Graph& graph) {
   std::vector<InputSpec> specs;
-  for (const Value* input : graph.inputs()) specs.push_back(spec_of(input->name, input->type));
+  for (const Value* input : given_inputs(graph)) specs.push_back(spec_of(input->name, input->type));
   return specs;
+}
+
+inline SampleOrder sample_order(const Graph& graph) {
+  return graph.state_count > 0 ? SampleOrder::recordings : SampleOrder::any;
 }
 
 // "'x' (f32 1x(1..128))". It shows the bounds of sizes, since a model and a bundle may name a symbol differently.

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "calibrators/executable.h"
+#include "calibrators/feedback.h"
 #include "calibrators/in_order.h"
 #include "formats/data/within.h"
 #include "lib/support/error.h"
@@ -23,13 +24,14 @@ class Recorder {
     for (auto& [probe, tensor] : statistics) taps_[probe.value].emplace_back(probe.axis, &tensor);
   }
 
-  void record(size_t sample, const Value& value, const Tensor& tensor) {
+  // Turns alternate between the two folds.
+  void record(size_t turn, const Value& value, const Tensor& tensor) {
     const auto found = taps_.find(&value);
     if (found == taps_.end()) return;
     for (Tap& tap : found->second) {
-      const std::scoped_lock lock(tap.locks[sample % 2]);
+      const std::scoped_lock lock(tap.locks[turn % 2]);
       try {
-        add_sample(tap.statistics->folds[sample % 2], tensor, tap.axis);
+        add_sample(tap.statistics->folds[turn % 2], tensor, tap.axis);
       } catch (const Error& error) {
         throw Error("in the float model's tensor '{}', {}", value.name, error.what())
             .advise("check that this sample is prepared as the model expects, or leave it out");
@@ -61,6 +63,12 @@ std::vector<InputRange> extremes_of(std::span<const Array> inputs) {
   return ranges;
 }
 
+void widen(std::vector<InputRange>& ranges, const std::vector<InputRange>& others) {
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    ranges[i] = {std::min(ranges[i].lowest, others[i].lowest), std::max(ranges[i].highest, others[i].highest)};
+  }
+}
+
 }  // namespace
 
 Observed observe(const Graph& graph, std::span<const Probe> probes, const Samples& samples) {
@@ -72,20 +80,25 @@ Observed observe(const Graph& graph, std::span<const Probe> probes, const Sample
   Recorder recorder(observed.statistics);
   const Executable executable(graph);
   Progress progress("calibrating", samples.count);
-  const auto run = [&](size_t sample) {
-    const std::vector<Array> inputs = samples.load(sample);
-    within(samples.name(sample), [&] {
-      executable.run(inputs, [&](const Value& value, const Tensor& tensor) { recorder.record(sample, value, tensor); });
-    });
+  const auto run = [&](size_t sample, size_t turn, Feedback& state) {
+    const std::vector<Array> inputs = state.complete(samples.load(sample));
+    const auto record = [&](const Value& value, const Tensor& tensor) { recorder.record(turn, value, tensor); };
+    state.keep(within(samples.name(sample), [&] { return executable.run(inputs, record); }));
+    progress.advance();
     return extremes_of(inputs);
   };
-  map_in_order(samples.count, run, [&](const std::vector<InputRange>& extremes) {
-    for (size_t i = 0; i < extremes.size(); ++i) {
-      InputRange& range = observed.input_ranges[i];
-      range = {std::min(range.lowest, extremes[i].lowest), std::max(range.highest, extremes[i].highest)};
+  const bool are_alone = samples.recordings.empty();
+  const auto run_recording = [&](size_t number) {
+    Feedback state(graph);
+    std::vector<InputRange> extremes(graph.inputs().size(), no_values);
+    size_t turn = number;
+    for (const size_t sample : are_alone ? Chunks{number} : samples.recordings[number]) {
+      widen(extremes, run(sample, turn++, state));
     }
-    progress.advance();
-  });
+    return extremes;
+  };
+  map_in_order(are_alone ? samples.count : samples.recordings.size(), run_recording,
+               [&](const std::vector<InputRange>& extremes) { widen(observed.input_ranges, extremes); });
   return observed;
 }
 

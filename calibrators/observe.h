@@ -12,6 +12,7 @@
 
 #include "calibrators/statistics.h"
 #include "formats/bundle/validation_data.h"
+#include "formats/data/recordings.h"
 #include "lib/ir/graph.h"
 
 namespace nopal {
@@ -20,6 +21,7 @@ struct Samples {
   size_t count = 0;
   std::function<std::vector<Array>(size_t)> load;  // any thread may call it
   std::function<std::string(size_t)> name;
+  std::vector<Chunks> recordings;  // through each of which the state is fed back; if none, each sample is alone
 };
 
 // An f32 tensor, and the axis of its channels. With no axis, it is all one channel.

@@ -1,18 +1,45 @@
 #include "passes/plan_memory.h"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 #include <vector>
 
+#include "lib/ir/state.h"
 #include "passes/memory/aliases.h"
 #include "passes/memory/lifetimes.h"
 #include "passes/memory/pack_buffers.h"
 
 namespace nopal {
+namespace {
+
+// State whose next value is begun only after its last read gets one place for both, so feeding it back copies nothing.
+// Other state keeps its place to the end of the run, where the next value can be moved without covering another.
+void place_state(const Graph& graph, const Lifetimes& lifetimes, bool in_place, std::vector<Home>& homes,
+                 std::vector<Buffer>& buffers) {
+  std::vector<size_t> joined_to(buffers.size());
+  std::iota(joined_to.begin(), joined_to.end(), 0);
+  for (size_t i = 0; i < graph.state_count; ++i) {
+    const Value& next_value = *state_outputs(graph)[i].value;
+    if (next_value.is_constant()) continue;
+    const Home& from = homes[lifetimes.number_of(*state_inputs(graph)[i])];
+    const Home& to = homes[lifetimes.number_of(next_value)];
+    Buffer &old = buffers[from.buffer], &next = buffers[to.buffer];
+    if (in_place && old.last < next.first && from.placement == to.placement && joined_to[to.buffer] == to.buffer) {
+      old.bytes = std::max(old.bytes, std::exchange(next.bytes, 0));
+      joined_to[to.buffer] = from.buffer;
+    }
+    old.last = next.last;
+  }
+  for (Home& home : homes) home.buffer = joined_to[home.buffer];
+}
+
+}  // namespace
 
 Arena plan_memory(Graph& graph, const MemorySettings& settings) {
   constexpr int64_t alignment = 64;  // a cache line, and the widest vector
   const Lifetimes lifetimes(graph);
-  const std::vector<Home> homes = find_homes(graph, lifetimes, settings);
+  std::vector<Home> homes = find_homes(graph, lifetimes, settings);
 
   // A buffer covers all the activations that it is home to, in space and in time.
   std::vector<Buffer> buffers;
@@ -25,6 +52,7 @@ Arena plan_memory(Graph& graph, const MemorySettings& settings) {
       buffer.bytes = std::max(buffer.bytes, round_up(homes[i].placement.offset + value->type.max_bytes(), alignment));
     }
   }
+  place_state(graph, lifetimes, settings.in_place, homes, buffers);
 
   const BufferLayout layout = pack_buffers(buffers);
   for (size_t i = 0; i < homes.size(); ++i) {

@@ -172,7 +172,7 @@ void select_kernels(Graph& graph, const Target& target) {
     if (!can_run(target, instruction_set)) continue;
     const Selector selector(target, instruction_set);
     for (Node& node : graph.nodes()) {
-      if (node.binding) continue;
+      if (node.binding || node.is<schema::Custom>()) continue;
       MaybeBinding choice = selector.select(node);
       node.why_untuned = choice ? nullptr : choice.why_not;
       node.binding = std::move(choice);

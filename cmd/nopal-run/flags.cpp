@@ -16,7 +16,8 @@ void declare(CLI::App& app, RunFlags& flags) {
   const CLI::Validator not_empty([](const std::string& path) { return path.empty() ? "the path is empty" : ""; }, "");
   app.set_version_flag("--version", fmt::format("nopal-run {}", nopal_version()));
   app.add_option("--model", flags.model, "The bundle")->type_name("B.nopal")->required()->check(not_empty);
-  app.add_option("--input_list", flags.input_list, "One sample a line: `file file2` or `name:=file name2:=file2`")
+  app.add_option("--input_list", flags.input_list,
+                 "One sample a line: `file file2` or `name:=file name2:=file2`; a line `reset` zeroes the state")
       ->type_name("LIST")
       ->check(not_empty);
   app.add_option("--output_dir", flags.output_dir, "Run every sample, and write DIR/Result_N/NAME.raw as float32")
@@ -28,6 +29,10 @@ void declare(CLI::App& app, RunFlags& flags) {
   app.add_option("--duration", flags.duration, "How long to time for (default 1)")->type_name("SECONDS");
   app.add_option("--threads", flags.threads, "Threads to run on (default 1)")->type_name("N");
   app.add_option("--backend", flags.backend, "The tuned kernels, or the portable ones")->type_name("cpu|reference");
+  app.add_option("--op_packages", flags.op_packages, "Load custom operators from these libraries")
+      ->type_name("LIB.so[,LIB.so...]")
+      ->delimiter(',')
+      ->check(not_empty);
   app.add_flag("--json", flags.json, "Print one JSON object");
 }
 

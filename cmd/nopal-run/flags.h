@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace nopal {
 
@@ -11,6 +12,7 @@ struct RunFlags {
   std::string input_list;
   std::string output_dir;
   std::string backend = "cpu";
+  std::vector<std::string> op_packages;
   int threads = 1;
   double duration = 1;
   bool validate = false;

@@ -1,6 +1,7 @@
 // `nopal-run`: runs, validates and times a bundle, through the runtime's C API alone.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "cmd/nopal-run/results.h"
 #include "formats/data/input_list.h"
 #include "lib/support/console.h"
+#include "lib/support/op_library.h"
 
 namespace nopal {
 namespace {
@@ -18,6 +20,7 @@ struct Samples {
   std::string list;
   std::vector<InputSpec> inputs;
   std::vector<ListedSample> files;
+  std::vector<size_t> resets;  // the samples that start from zero state, besides the first
 
   std::vector<Array> load(size_t index) const { return load_listed_sample(files[index], inputs); }
   std::string origin(size_t index) const { return fmt::format("{}: sample {}", list, index); }
@@ -35,6 +38,7 @@ void write_results(Runner& runner, const Samples& samples, const std::string& fo
   ResultFolder results(folder, runner.output_names());
   std::vector<Array> outputs(runner.info().output_count);
   for (size_t sample = 0; sample < samples.files.size(); ++sample) {
+    if (sample == 0 || std::ranges::binary_search(samples.resets, sample)) runner.reset();
     runner.set_inputs(samples.load(sample), samples.origin(sample));
     runner.run();
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = runner.output(i);
@@ -47,6 +51,7 @@ int run(const RunFlags& flags) {
   const nopal_model_options options{.struct_size = sizeof options,
                                     .backend = flags.backend == "cpu" ? NOPAL_BACKEND_CPU : NOPAL_BACKEND_REFERENCE,
                                     .verify_weights = !flags.bench || flags.validate || !flags.output_dir.empty()};
+  std::ranges::for_each(flags.op_packages, load_op_library);
   const Stopwatch loading;
   Runner runner(flags.model, options, flags.threads);
   Outcome outcome{.threads = flags.threads, .load_ms = loading.milliseconds(), .validated = flags.validate};
@@ -55,7 +60,7 @@ int run(const RunFlags& flags) {
   }
 
   Samples samples{.list = flags.input_list, .inputs = runner.input_specs()};
-  if (!flags.input_list.empty()) samples.files = read_input_list(flags.input_list, samples.inputs);
+  if (!flags.input_list.empty()) samples.files = read_input_list(flags.input_list, samples.inputs, {}, &samples.resets);
 
   // Timing comes first, so that the first run really is the first.
   if (flags.bench || flags.profile) set_timed_inputs(runner, samples);

@@ -33,6 +33,7 @@ class TimeSamples {
 };
 
 double time_one_run(Runner& runner) {
+  if (runner.has_growing_state()) runner.reset();
   const Stopwatch stopwatch;
   runner.run();
   return stopwatch.milliseconds();
@@ -66,14 +67,14 @@ Timings benchmark(Runner& runner, double seconds) {
 }
 
 std::vector<double> profile(Runner& runner, double seconds) {
-  runner.run();  // takes the page faults
+  time_one_run(runner);  // takes the page faults
   std::vector<uint64_t> nanoseconds(runner.info().step_count);
   std::vector<TimeSamples> steps(nanoseconds.size());
   runner.profile_into(nanoseconds);
   const Stopwatch stopwatch;
   do {
     std::ranges::fill(nanoseconds, 0);
-    runner.run();
+    time_one_run(runner);
     for (size_t step = 0; step < steps.size(); ++step) steps[step].add(static_cast<double>(nanoseconds[step]) / 1e6);
   } while (stopwatch.milliseconds() < seconds * 1e3);
   runner.profile_into({});

@@ -1,5 +1,6 @@
 #include "cmd/nopal-run/runner.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "lib/support/status.h"
@@ -53,6 +54,15 @@ void Runner::set_inputs(std::vector<Array> inputs, std::string origin) {
 void Runner::run() {
   expect_ok(nopal_session_run(session_.get(), inputs_.data(), inputs_.size(), outputs_.data(), outputs_.size()),
             origin_);
+}
+
+void Runner::reset() { expect_ok(nopal_session_reset(session_.get()), path_); }
+
+bool Runner::has_growing_state() const {
+  for (size_t i = 0; const nopal_port* state = nopal_model_state(model_.get(), i); ++i) {
+    if (!std::ranges::equal(state->min_shape, state->max_shape)) return true;
+  }
+  return false;
 }
 
 Array Runner::output(size_t index) const {

@@ -32,7 +32,11 @@ class Runner {
   // Sets the inputs of the runs that follow, and makes room for the outputs. Errors will begin with `origin`.
   void set_inputs(std::vector<Array> inputs, std::string origin);
   void run();
+  void reset();
   Array output(size_t index) const;  // a view, valid until the next run
+
+  // Whether the state may grow from run to run, so that the same inputs can't be run over and over without a reset.
+  bool has_growing_state() const;
 
   // Each run adds to the entry of each step. An empty span stops that.
   void profile_into(std::span<uint64_t> nanoseconds);

@@ -31,7 +31,7 @@ namespace nopal {
 namespace {
 
 // Enough to show a conversion that went wrong. `nopal diff` is for measuring.
-constexpr size_t most_compared_samples = 32;
+constexpr size_t most_compared_samples = 32, most_compared_chunks = 256;
 
 constexpr const char* int8_group = "With --quant int8 (the first choice is the default)";
 
@@ -98,7 +98,8 @@ PassContext context_dumping_to(const std::filesystem::path& folder) {
 }
 
 Samples samples_of(const Dataset& data) {
-  return {data.size(), [&](size_t i) { return data.load(i); }, [&](size_t i) { return data.name(i); }};
+  return {data.size(), [&](size_t i) { return data.load(i); }, [&](size_t i) { return data.name(i); },
+          data.recordings()};
 }
 
 void convert(const ConvertFlags& flags) {
@@ -119,7 +120,7 @@ void convert(const ConvertFlags& flags) {
 
   std::optional<Dataset> data;
   if (flags.quantizes()) {
-    data.emplace(flags.calib, input_specs(model), preprocessing, report.removed_inputs);
+    data.emplace(flags.calib, input_specs(model), preprocessing, report.removed_inputs, sample_order(model));
     for (const std::string& warning : data->warnings()) warn(warning);
   }
 
@@ -142,11 +143,15 @@ void convert(const ConvertFlags& flags) {
     // A bundle for other CPUs would take minutes on the reference kernels, and this CPU's own give the same bits.
     Bundle bundle(summary.bundle.bytes, flags.output);
     if (bundle.plan() == reference_target().name) bundle = compile_in_memory(*quantized, host_target());
-    summary.quantized->comparison = compare(model, bundle, *data, {.most_samples = most_compared_samples});
+    const size_t most = model.state_count > 0 ? most_compared_chunks : most_compared_samples;
+    summary.quantized->comparison = compare(model, bundle, *data, {.most_samples = most});
   }
   write_file(flags.output, summary.bundle.bytes.view());
 
   summary.model_bytes = report.model_bytes;
+  for (size_t i = 0; i < model.state_count; ++i) {
+    summary.states.push_back({state_outputs(model)[i].name, state_inputs(model)[i]->name});
+  }
   summary.fusions = context.fusions;
   print_summary(summary);
 }

@@ -69,6 +69,7 @@ void print_summary(const ConvertSummary& summary) {
   print_line("size", fmt::format("{} -> {}{}", size_text(summary.model_bytes), size_text(bundle_bytes),
                                  shrunk > 1.1 ? fmt::format(" ({:.2f} times smaller)", shrunk) : ""));
   print_line("fusions", counts_text(summary.fusions));
+  for (const auto& [output, input] : summary.states) print_line("state", fmt::format("'{}' -> '{}'", output, input));
   if (summary.quantized) print_layers(*summary.quantized);
   print_plans(summary.bundle.plans);
   if (summary.quantized) print_agreement(*summary.quantized);

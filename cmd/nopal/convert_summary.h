@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "calibrators/executable.h"
+#include "formats/onnx/import.h"
 #include "formats/report/comparison.h"
 #include "passes/quantize_scope.h"
 
@@ -19,6 +20,7 @@ struct ConvertSummary {
   std::string output;
   int64_t model_bytes = 0;
   std::map<std::string, int> fusions;
+  std::vector<StatePair> states;
   BuiltBundle bundle;
 
   struct Quantized {

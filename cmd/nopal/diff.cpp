@@ -79,7 +79,8 @@ std::optional<Preprocessing> choose_preprocessing(const DiffFlags& flags, const 
 
 Dataset open_data(const DiffFlags& flags, const Graph& model, const ImportReport& imported, const Bundle& bundle,
                   Report& report) {
-  Dataset data(flags.data, input_specs(model), choose_preprocessing(flags, bundle), imported.removed_inputs);
+  Dataset data(flags.data, input_specs(model), choose_preprocessing(flags, bundle), imported.removed_inputs,
+               sample_order(model));
   for (const std::string& warning : data.warnings()) add_warning(report, warning);
   const std::string calibration = provenance_entry(bundle, calibration_hash_key);
   if (!calibration.empty() && calibration == hash_text(data.content_hash())) {
@@ -153,6 +154,7 @@ Command add_diff(CLI::App& app) {
       ->check(CLI::Range(1, 1 << 30).description(""));
   add_flag("--threads", flags->threads, "N", "By default, one a core; the figures don't depend on it")
       ->check(CLI::Range(1, 1024).description(""));
+  add_op_package_flag(*command);
 
   return {command, [flags] {
             check_diff_flags(*flags);

@@ -54,7 +54,22 @@ InspectJson tensor_json(const std::string& name, const Type& type) {
   return {{"name", name}, {"type", name_of(type.element)}, {"shape", shape}};
 }
 
-InspectJson ports_json(const std::vector<BundlePort>& ports) {
+// Without the state.
+std::span<const BundlePort> users_ports(const Bundle& bundle, std::span<const BundlePort> ports) {
+  return ports.first(ports.size() - bundle.state_count());
+}
+
+InspectJson state_json(const Bundle& bundle) {
+  InspectJson json = InspectJson::array();
+  for (size_t from_end = bundle.state_count(); from_end > 0; --from_end) {
+    const BundlePort& input = bundle.inputs()[bundle.inputs().size() - from_end];
+    json.push_back(tensor_json(input.name, input.type));
+    json.back()["from"] = bundle.outputs()[bundle.outputs().size() - from_end].name;
+  }
+  return json;
+}
+
+InspectJson ports_json(std::span<const BundlePort> ports) {
   InspectJson json = InspectJson::array();
   for (const BundlePort& port : ports) json.push_back(tensor_json(port.name, port.type));
   return json;
@@ -111,8 +126,9 @@ InspectJson bundle_json(const Bundle& bundle, const BundleDescription& descripti
   return {{"kind", "bundle"},
           {"bytes", bundle.bytes().size()},
           {"section_bytes", sections},
-          {"inputs", ports_json(bundle.inputs())},
-          {"outputs", ports_json(bundle.outputs())},
+          {"inputs", ports_json(users_ports(bundle, bundle.inputs()))},
+          {"outputs", ports_json(users_ports(bundle, bundle.outputs()))},
+          {"state", state_json(bundle)},
           {"dims", dims},
           {"preprocessing", preprocessing_json(bundle.preprocessing())},
           {"provenance", properties_json(bundle.provenance())},
@@ -161,14 +177,24 @@ void print_untuned(const BundleDescription& description) {
   }
 }
 
+void print_ports(const Bundle& bundle) {
+  const auto text = [](const BundlePort& port) { return port.name + ": " + type_text(port.type); };
+  const auto inputs = users_ports(bundle, bundle.inputs()), outputs = users_ports(bundle, bundle.outputs());
+  for (const BundlePort& port : inputs) print_field("input", text(port));
+  for (const BundlePort& port : outputs) print_field("output", text(port));
+  for (size_t i = 0; i < bundle.state_count(); ++i) {
+    print_field("state",
+                text(bundle.inputs()[inputs.size() + i]) + ", from " + bundle.outputs()[outputs.size() + i].name);
+  }
+}
+
 void print_bundle(const Bundle& bundle, const BundleDescription& description) {
   std::vector<std::string> sections;
   sections.reserve(description.section_bytes.size());
   for (const auto& [name, bytes] : description.section_bytes) sections.push_back(name + " " + size_text(bytes));
   print_field("bundle",
               fmt::format("{}, {} ({})", bundle.name(), size_text(bundle.bytes().size()), fmt::join(sections, ", ")));
-  for (const BundlePort& port : bundle.inputs()) print_field("input", port.name + ": " + type_text(port.type));
-  for (const BundlePort& port : bundle.outputs()) print_field("output", port.name + ": " + type_text(port.type));
+  print_ports(bundle);
   for (const Symbol& dim : description.symbols)
     print_field("dim", fmt::format("{}: {}..{}", dim.name, dim.lower, dim.upper));
   if (!bundle.preprocessing().empty())

@@ -11,6 +11,7 @@
 #include "cmd/nopal/commands.h"
 #include "formats/data/within.h"
 #include "formats/onnx/describe.h"
+#include "lib/support/op_library.h"
 
 namespace nopal {
 namespace {
@@ -33,13 +34,18 @@ std::string numbers_text(const Array& value) {
 // The flags that took inputs and outputs away.
 ImportOptions recorded_removals(const Bundle& bundle) {
   ImportOptions options;
+  const auto returned = std::span(bundle.outputs()).first(bundle.outputs().size() - bundle.state_count());
+  const auto state_inputs = std::span(bundle.inputs()).last(bundle.state_count());
+  for (size_t i = 0; i < state_inputs.size(); ++i) {
+    options.states.push_back({bundle.outputs()[returned.size() + i].name, state_inputs[i].name});
+  }
   for (const auto& [key, value] : bundle.provenance()) {
     if (key.starts_with(value_prefix)) {
       options.input_values.push_back(parse_input_value(fmt::format("{}={}", key.substr(value_prefix.size()), value)));
     } else if (key.starts_with(shape_prefix)) {
       options.input_shapes.push_back(parse_input_shape(fmt::format("{}:{}", key.substr(shape_prefix.size()), value)));
     } else if (key == cut_key) {
-      for (const BundlePort& port : bundle.outputs()) options.outputs.push_back(port.name);
+      for (const BundlePort& port : returned) options.outputs.push_back(port.name);
     }
   }
   return options;
@@ -63,6 +69,10 @@ ImportOptions import_options_of(const Bundle& bundle, const std::string& model) 
         !options.outputs.empty() && std::ranges::count(bundle.inputs(), input.name, &BundlePort::name) == 0;
     return is_cut_off || std::ranges::count(options.input_values, input.name, &InputValue::name) > 0;
   });
+  for (const StatePair& state : options.states) {
+    const auto input = std::ranges::find(declared, state.input, &OnnxPort::name);
+    if (input != declared.end()) std::rotate(input, input + 1, declared.end());
+  }
   if (!std::ranges::equal(declared, bundle.inputs(), can_be)) {
     std::vector<std::string> ports;
     for (const BundlePort& port : bundle.inputs()) ports.push_back(port_text(port.name, port.type));
@@ -97,8 +107,19 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
   command.add_option("--outputs", flags.outputs, "Cut the graph at these tensors")
       ->type_name("NAME[,NAME...]")
       ->check(not_empty);
+  command.add_option("--state", flags.states, "Keep an output in the session, for this input of the next run")
+      ->type_name("OUT=IN");
   command.add_option("--config", flags.config, "Switch fusions and the sharing of memory on or off")
       ->type_name("FILE.json")
+      ->check(not_empty);
+  add_op_package_flag(command);
+}
+
+void add_op_package_flag(CLI::App& command) {
+  const auto load = [](const std::vector<std::string>& paths) { std::ranges::for_each(paths, load_op_library); };
+  command.add_option_function<std::vector<std::string>>("--op-package", load, "Load custom operators from a library")
+      ->type_name("LIB.so")
+      ->allow_extra_args(false)
       ->check(not_empty);
 }
 
@@ -107,6 +128,7 @@ ModelSettings read_model_flags(const ModelFlags& flags) {
   for (const std::string& text : flags.input_shapes) settings.import.input_shapes.push_back(parse_input_shape(text));
   for (const std::string& text : flags.dims) settings.import.dims.push_back(parse_dim(text));
   for (const std::string& text : flags.input_values) settings.import.input_values.push_back(parse_input_value(text));
+  for (const std::string& text : flags.states) settings.import.states.push_back(parse_state(text));
   settings.import.outputs = flags.outputs;
   if (!flags.config.empty()) settings.config = load_config(flags.config);
   return settings;

@@ -14,13 +14,16 @@
 namespace nopal {
 
 struct ModelFlags {
-  std::vector<std::string> input_shapes, dims, input_values, outputs;
+  std::vector<std::string> input_shapes, dims, input_values, outputs, states;
   std::string config;
 
   friend bool operator==(const ModelFlags&, const ModelFlags&) = default;
 };
 
 void add_model_flags(CLI::App& command, ModelFlags& flags);
+
+// --op-package, which loads its libraries as it is parsed.
+void add_op_package_flag(CLI::App& command);
 
 struct ModelSettings {
   ImportOptions import;

@@ -84,6 +84,7 @@ const std::string& Bundle::name() const { return loaded_->name; }
 const Bytes& Bundle::bytes() const { return loaded_->bytes; }
 const std::vector<BundlePort>& Bundle::inputs() const { return loaded_->inputs; }
 const std::vector<BundlePort>& Bundle::outputs() const { return loaded_->outputs; }
+size_t Bundle::state_count() const { return model().program().state_count(); }
 const runtime::Model& Bundle::model() const { return loaded_->model; }
 
 std::string_view Bundle::plan() const { return model().plan().target()->string_view(); }

@@ -38,6 +38,7 @@ class Bundle {
   const Bytes& bytes() const;
   const std::vector<BundlePort>& inputs() const;
   const std::vector<BundlePort>& outputs() const;
+  size_t state_count() const;  // the last so many of both; a BundleSession leaves it to its caller to feed them back
 
   std::string_view plan() const;             // a target's name, or "reference"
   std::string_view fallback_reason() const;  // empty unless the plan is "reference" for want of another

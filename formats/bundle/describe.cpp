@@ -34,7 +34,7 @@ PlanDescription describe_plan(const schema::Bundle& bundle, const schema::Plan& 
                               .code_bytes = code_bytes_of(bundle, plan)};
   for (const flatbuffers::String* need : *plan.needs()) description.needs.push_back(need->str());
   for (uint32_t step = 0; step < bundle.program()->steps()->size(); ++step) {
-    description.kernels.emplace_back(runtime::kernel_of(plan, step));
+    description.kernels.emplace_back(runtime::kernel_of(*bundle.program(), plan, step));
   }
   if (plan.untuned() == nullptr) return description;
   for (const schema::Untuned* entry : *plan.untuned()) {

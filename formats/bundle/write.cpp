@@ -102,6 +102,7 @@ class BundleWriter {
     for (const Output& output : graph_.outputs()) {
       append(program().outputs) = {.name = output.name, .tensor = tensor_number(*output.value, numbering_)};
     }
+    program().state_count = graph_.state_count;
     for (const Value* value : numbering_.values()) {
       if (value->type.quantization) add_quantization(*value);
     }

@@ -13,6 +13,7 @@
 #include "formats/data/npz.h"
 #include "formats/data/picture_input.h"
 #include "formats/data/sample_files.h"
+#include "formats/data/stack_folder.h"
 #include "formats/data/tensor_sets.h"
 #include "formats/data/within.h"
 #include "formats/onnx/tensor_file.h"
@@ -164,9 +165,11 @@ class StackSource final : public DataSource {
 // A line is one item, or one for each chunk of its recordings, which then share its other files.
 class ListSource final : public DataSource {
  public:
-  // The first file of a line is its name, from `folder` on.
-  ListSource(std::vector<ListedSample> lines, Path folder, Inputs inputs, SourceSettings settings)
+  // The first file of a line is its name, from `folder` on. `resets` are the lines that a recording starts at.
+  ListSource(std::vector<ListedSample> lines, Path folder, Inputs inputs, SourceSettings settings,
+             std::vector<size_t> resets = {})
       : lines_(std::move(lines)),
+        resets_(std::move(resets)),
         folder_(std::move(folder)),
         inputs_(inputs.begin(), inputs.end()),
         settings_(std::move(settings)) {
@@ -198,6 +201,19 @@ class ListSource final : public DataSource {
       }
     }
     return paths;
+  }
+
+  std::vector<Chunks> recordings() const override {
+    const auto is_sound = [&](const Path& file) {
+      return has_audio_settings() && !file.empty() && kind_of_file(folder_ / file) == FileKind::wav;
+    };
+    std::vector<size_t> starts;
+    for (size_t line = 0; line < lines_.size(); ++line) {
+      if (std::ranges::binary_search(resets_, line) || std::ranges::any_of(lines_[line], is_sound)) {
+        starts.push_back(first_items_[line]);
+      }
+    }
+    return recordings_from(starts, count);
   }
 
  private:
@@ -242,6 +258,7 @@ class ListSource final : public DataSource {
   }
 
   std::vector<ListedSample> lines_;
+  std::vector<size_t> resets_;
   std::vector<size_t> first_items_;  // of each line
   Path folder_;
   std::vector<InputSpec> inputs_;  // with their whole batch
@@ -260,14 +277,6 @@ std::unique_ptr<DataSource> open_files(const Path& folder, SampleFiles files, In
   return source;
 }
 
-std::unique_ptr<DataSource> open_folder(const Path& folder, Inputs inputs, const SourceSettings& settings) {
-  SampleFiles files = find_sample_files(folder);
-  if (files.kind == FileKind::onnx_tensor) {
-    if (auto sets = open_tensor_sets(folder, files, inputs, settings.removed)) return sets;
-  }
-  return open_files(folder, std::move(files), inputs, settings);
-}
-
 std::unique_ptr<DataSource> open_stack(const Path& path, FileKind kind, Inputs inputs,
                                        std::span<const RemovedInput> removed) {
   if (kind == FileKind::npy) expect_one_input(path, inputs);
@@ -282,7 +291,36 @@ std::unique_ptr<DataSource> open_stack(const Path& path, FileKind kind, Inputs i
   });
 }
 
+std::unique_ptr<DataSource> open_folder(const Path& folder, Inputs inputs, const SourceSettings& settings) {
+  SampleFiles files = find_sample_files(folder);
+  if (files.kind == FileKind::onnx_tensor) {
+    if (auto sets = open_tensor_sets(folder, files, inputs, settings.removed)) return sets;
+  }
+  std::unique_ptr<DataSource> source = open_files(folder, files, inputs, settings);
+  const bool holds_arrays = files.kind == FileKind::npy || files.kind == FileKind::npz;
+  if (settings.order == SampleOrder::any || !holds_arrays || source->first_item_fits(inputs)) return source;
+  const auto open = [kind = files.kind, specs = std::vector(inputs.begin(), inputs.end()), settings](const Path& file) {
+    return open_stack(file, kind, specs, settings.removed);
+  };
+  return open_stack_folder(folder, files, open);
+}
+
 }  // namespace
+
+std::vector<Chunks> DataSource::recordings() const {
+  std::vector<std::string> names(count);
+  for (size_t item = 0; item < count; ++item) names[item] = name(item);
+  return recordings_by_folder(names);
+}
+
+bool DataSource::first_item_fits(Inputs inputs) const {
+  try {
+    read(0, inputs);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
 
 std::unique_ptr<DataSource> open_data_source(const Path& path, Inputs inputs, const SourceSettings& settings) {
   if (inputs.empty()) throw Error("{}: the model has no inputs to give data to", path.string());
@@ -300,7 +338,9 @@ std::unique_ptr<DataSource> open_data_source(const Path& path, Inputs inputs, co
   if (kind == FileKind::picture || kind == FileKind::wav || kind == FileKind::onnx_tensor) {
     return open_files(path.parent_path(), {kind, {path.filename().string()}}, inputs, settings);
   }
-  return std::make_unique<ListSource>(read_input_list(path, inputs, settings.removed), Path(), inputs, settings);
+  std::vector<size_t> resets;
+  std::vector<ListedSample> lines = read_input_list(path, inputs, settings.removed, &resets);
+  return std::make_unique<ListSource>(std::move(lines), Path(), inputs, settings, std::move(resets));
 }
 
 std::vector<InputSpec> single_item_inputs(Inputs inputs) {

@@ -31,11 +31,17 @@ struct DataSource {
 
   // The files that hold the data, in order.
   virtual std::vector<std::filesystem::path> files() const = 0;
+
+  // For a model with state. By default, the items in each folder are one.
+  virtual std::vector<Chunks> recordings() const;
+
+  bool first_item_fits(std::span<const InputSpec> inputs) const;
 };
 
 struct SourceSettings {
   std::optional<Preprocessing> preprocessing;
   std::vector<RemovedInput> removed;
+  SampleOrder order = SampleOrder::any;
 };
 
 std::unique_ptr<DataSource> open_data_source(const std::filesystem::path& path, std::span<const InputSpec> inputs,

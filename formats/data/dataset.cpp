@@ -11,15 +11,6 @@
 namespace nopal {
 namespace {
 
-bool first_item_fits(const DataSource& source, std::span<const InputSpec> inputs) {
-  try {
-    source.read(0, inputs);
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 Array join_batch(const std::vector<std::vector<Array>>& items, size_t input) {
   Array batch = items[0][input];
   std::vector<std::byte> bytes;
@@ -39,12 +30,21 @@ Array join_batch(const std::vector<std::vector<Array>>& items, size_t input) {
 }  // namespace
 
 Dataset::Dataset(const std::filesystem::path& path, std::vector<InputSpec> inputs,
-                 const std::optional<Preprocessing>& preprocessing, const std::vector<RemovedInput>& removed)
-    : path_(path), inputs_(std::move(inputs)), source_(open_data_source(path, inputs_, {preprocessing, removed})) {
+                 const std::optional<Preprocessing>& preprocessing, const std::vector<RemovedInput>& removed,
+                 SampleOrder order)
+    : path_(path),
+      inputs_(std::move(inputs)),
+      source_(open_data_source(path, inputs_, {preprocessing, removed, order})),
+      order_(order) {
   std::vector<InputSpec> singles = single_item_inputs(inputs_);
   const bool is_one_picture = source_->holds_pictures && inputs_[0].upper.size() == 3;  // its first axis is no batch
-  if (!singles.empty() && !is_one_picture && first_item_fits(*source_, singles)) {
+  if (!singles.empty() && !is_one_picture && source_->first_item_fits(singles)) {
     items_per_sample_ = inputs_[0].upper[0];
+    if (order == SampleOrder::recordings) {
+      throw Error("{}: its items come singly, but the model keeps state for a batch of {}", path.string(),
+                  items_per_sample_)
+          .advise("give whole batches, or convert the model with a batch of 1");
+    }
     inputs_ = std::move(singles);
   }
   load_item(0);  // data of the wrong sort fails now, before any long work
@@ -56,6 +56,13 @@ size_t Dataset::item_count() const { return source_->count; }
 std::string Dataset::item_name(size_t item) const { return source_->name(item); }
 const std::vector<std::string>& Dataset::warnings() const { return source_->warnings; }
 DataForm Dataset::form() const { return source_->form; }
+
+std::vector<Chunks> Dataset::recordings() const {
+  if (order_ == SampleOrder::recordings) return source_->recordings();
+  std::vector<Chunks> alone(size());
+  for (size_t sample = 0; sample < alone.size(); ++sample) alone[sample] = {sample};
+  return alone;
+}
 
 std::vector<Array> Dataset::load(size_t sample) const {
   if (items_per_sample_ == 1) return load_item(sample);

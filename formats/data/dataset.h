@@ -12,6 +12,7 @@
 
 #include "formats/data/input_spec.h"
 #include "formats/data/preprocessing.h"
+#include "formats/data/recordings.h"
 #include "lib/support/removed_input.h"
 
 namespace nopal {
@@ -19,6 +20,9 @@ namespace nopal {
 struct DataSource;
 
 enum class DataForm : uint8_t { files, stack, list };
+
+// A model with state takes its samples as the chunks of recordings.
+enum class SampleOrder : uint8_t { any, recordings };
 
 // A sample is what the model takes in one run, and an item is what the user stored: a file, a row of a stacked array,
 // a line of a list or a chunk of a recording. They are the same unless the model has a fixed batch above 1 and the
@@ -29,13 +33,16 @@ class Dataset {
   // Samples may hold removed inputs too, but a pinned one only with its value.
   Dataset(const std::filesystem::path& path, std::vector<InputSpec> inputs,
           const std::optional<Preprocessing>& preprocessing = std::nullopt,
-          const std::vector<RemovedInput>& removed = {});
+          const std::vector<RemovedInput>& removed = {}, SampleOrder order = SampleOrder::any);
 
   size_t size() const;
   std::string name(size_t sample) const;  // its first item's
 
   // The model's inputs, in their order and types, all finite. Any number of threads may call it. Errors name the file.
   std::vector<Array> load(size_t sample) const;
+
+  // Every sample is in one. In SampleOrder::any, each is alone in its own.
+  std::vector<Chunks> recordings() const;
 
   // Paths within the folder, sorted by bytes; a list's first files, in its order; or "0", "1"... for a stacked array.
   // The chunks of a recording all have its name, and so its label.
@@ -59,6 +66,7 @@ class Dataset {
   std::vector<InputSpec> inputs_;  // as an item fills them
   std::shared_ptr<const DataSource> source_;
   size_t items_per_sample_ = 1;
+  SampleOrder order_;
 };
 
 // At most `most` of the numbers below `count`, evenly spread, since data is often sorted by class.

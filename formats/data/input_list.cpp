@@ -143,7 +143,7 @@ struct ListParser {
 }  // namespace
 
 std::vector<ListedSample> read_input_list(const fs::path& list, std::span<const InputSpec> inputs,
-                                          std::span<const RemovedInput> removed) {
+                                          std::span<const RemovedInput> removed, std::vector<size_t>* resets) {
   const Bytes file = read_file(list);
   if (is_npy(file))
     throw Error("{}: it is an array, not a list", list.string()).advise("give a text file that names it");
@@ -153,6 +153,10 @@ std::vector<ListedSample> read_input_list(const fs::path& list, std::span<const 
   std::vector<ListedSample> samples;
   for (const TextLine& line : split_lines(text)) {
     if (line.text.starts_with('#') || line.text.starts_with('%') || trim(line.text, list_separators).empty()) continue;
+    if (lower_case(trim(line.text, list_separators)) == "reset") {
+      if (resets != nullptr) resets->push_back(samples.size());
+      continue;
+    }
     samples.push_back(
         within(fmt::format("{}: line {}", list.string(), line.number), [&] { return parser.parse(line.text); }));
     samples.back().resize(parser.names.size());

@@ -42,7 +42,7 @@ Error unknown_tensor(const OnnxGraph& graph, const std::string& name) {
 
 }  // namespace
 
-std::set<std::string> cut_graph(OnnxGraph& graph, const std::vector<std::string>& wanted) {
+void cut_graph(OnnxGraph& graph, const std::vector<std::string>& wanted) {
   const std::vector<std::string> names = tensor_names(graph);
   const std::unordered_set<std::string_view> known(names.begin(), names.end());
   std::set<std::string> taken;
@@ -54,10 +54,12 @@ std::set<std::string> cut_graph(OnnxGraph& graph, const std::vector<std::string>
       graph.outputs.push_back({name});
     }
   }
+}
 
+std::set<std::string> unneeded_inputs(const OnnxGraph& graph, size_t state_count) {
   const Schedule order = schedule(graph);
   std::set<std::string> unneeded;
-  for (const OnnxValue& input : graph.inputs) {
+  for (const OnnxValue& input : std::span(graph.inputs).first(graph.inputs.size() - state_count)) {
     if (!order.used.contains(input.name)) unneeded.insert(input.name);
   }
   return unneeded;

@@ -9,7 +9,10 @@
 
 namespace nopal::importer {
 
-// Each of `wanted` is a tensor's name, or else names between commas. Returns the inputs that are no longer needed.
-std::set<std::string> cut_graph(OnnxGraph& graph, const std::vector<std::string>& wanted);
+// Each of `wanted` is a tensor's name, or else names between commas.
+void cut_graph(OnnxGraph& graph, const std::vector<std::string>& wanted);
+
+// Those that no output needs. The last `state_count` are needed anyway.
+std::set<std::string> unneeded_inputs(const OnnxGraph& graph, size_t state_count);
 
 }  // namespace nopal::importer

@@ -10,6 +10,7 @@
 #include "formats/onnx/inputs.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/schedule.h"
+#include "formats/onnx/state.h"
 #include "lib/runtime/hash.h"
 
 namespace nopal {
@@ -130,6 +131,7 @@ class Importer {
     if (scope.opset < 1) throw Error("the model doesn't say which opset it uses, so the file may be cut short");
 
     NodeContext context{.opset = scope.opset, .attributes = resolved_attributes(node, scope), .files = &files_};
+    context.type = node.type;
     for (const std::string& name : node.inputs) context.inputs.push_back(find(name, scope));
     for (const std::string& name : node.outputs) context.wanted.push_back(!name.empty() && order.used.contains(name));
     const auto is_widened = [&](const Value* input) { return workspace_.four_bit.contains(input); };
@@ -220,8 +222,8 @@ class Importer {
     }
     return Error("the model uses what Nopal doesn't support:{}", list)
         .advise(
-            "export the model without these, or cut them off with --outputs; docs/operators.md lists what is "
-            "supported");
+            "export the model without these, cut them off with --outputs, or give your own with --op-package; "
+            "docs/operators.md lists what is supported");
   }
 
   static constexpr const char* unknown_operator = "the operator is not supported";
@@ -234,12 +236,18 @@ class Importer {
   int64_t inlined_nodes_ = 0;
 };
 
-std::vector<RemovedInput> removed_inputs(const OnnxGraph& graph, const std::vector<ResolvedInput>& inputs) {
+std::vector<RemovedInput> removed_inputs(const std::vector<OnnxValue>& declared, const std::vector<StatePair>& states,
+                                         const std::vector<ResolvedInput>& inputs) {
   std::vector<RemovedInput> removed;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (std::holds_alternative<Type>(inputs[i])) continue;
-    const auto* value = std::get_if<Array>(&inputs[i]);
-    removed.push_back({graph.inputs[i].name, i, value != nullptr ? std::optional(*value) : std::nullopt});
+  auto next_state = states.begin();
+  auto next_other = inputs.begin();
+  for (size_t i = 0; i < declared.size(); ++i) {
+    if (next_state != states.end() && next_state->input == declared[i].name) {
+      removed.push_back({next_state++->input, i});
+    } else if (const ResolvedInput& input = *next_other++; !std::holds_alternative<Type>(input)) {
+      const auto* value = std::get_if<Array>(&input);
+      removed.push_back({declared[i].name, i, value != nullptr ? std::optional(*value) : std::nullopt});
+    }
   }
   return removed;
 }
@@ -259,15 +267,22 @@ void measure(const OnnxModel& model, const ExternalFiles& files, ImportReport& r
 Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options, ImportReport* report) {
   OnnxModel model = read_model(path);
   try {
-    const auto unneeded = options.outputs.empty() ? std::set<std::string>() : cut_graph(model.graph, options.outputs);
+    const std::vector<OnnxValue> declared = model.graph.inputs;
+    const std::vector<StatePair> states = match_state(model.graph, options);
+    const bool is_cut = !options.outputs.empty();
+    if (is_cut) cut_graph(model.graph, options.outputs);
+    move_state_last(model.graph, states, is_cut);
+    const auto unneeded = is_cut ? unneeded_inputs(model.graph, states.size()) : std::set<std::string>();
     if (model.graph.outputs.empty()) throw Error("the model has no outputs");
     ExternalFiles files(path);
     std::vector<std::string> notes;
     const std::vector<ResolvedInput> inputs = resolve_inputs(model.graph.inputs, unneeded, options, notes);
     Graph graph = Importer(model, files).import(inputs);
+    graph.state_count = states.size();
+    check_state(graph);
     if (report != nullptr) {
       report->notes = std::move(notes);
-      report->removed_inputs = removed_inputs(model.graph, inputs);
+      report->removed_inputs = removed_inputs(declared, states, inputs);
       measure(model, files, *report);
     }
     return graph;

@@ -36,18 +36,30 @@ struct InputValue {
 // The value of --input-value: "NAME=16000", "NAME=true" or "NAME=1,0.5,2".
 InputValue parse_input_value(std::string_view text);
 
+// Each is a name, or a pattern whose stars stand for the same texts in both.
+struct StatePair {
+  std::string output;
+  std::string input;
+
+  friend bool operator==(const StatePair&, const StatePair&) = default;
+};
+
+// The value of --state: "h_out=h_in" or "present.*=past.*".
+StatePair parse_state(std::string_view text);
+
 struct ImportOptions {
   std::vector<InputShape> input_shapes;
   std::vector<Symbol> dims;
   std::vector<InputValue> input_values;
   std::vector<std::string> outputs;  // in place of the model's own; each is a name, or else names between commas
+  std::vector<StatePair> states;
 };
 
 struct ImportReport {
   std::vector<std::string> notes;            // what the importer decided for the user, who should be told
   int64_t model_bytes = 0;                   // external weights included
   uint64_t model_hash = 0;                   // of those bytes
-  std::vector<RemovedInput> removed_inputs;  // in the model's order
+  std::vector<RemovedInput> removed_inputs;  // in the model's order; state is among them
 };
 
 // The graph has the model's inputs and outputs, in ONNX's layout; those of any float type become f32. Its constants may

@@ -28,6 +28,7 @@ struct NodeContext {
   ExternalFiles* files = nullptr;
   std::function<std::vector<Value*>(const OnnxGraph&, const std::vector<Value*>& arguments)> inline_graph;
   Flow* flow = nullptr;
+  std::string_view type;
 };
 
 class Lowering : public Emitter {
@@ -35,6 +36,7 @@ class Lowering : public Emitter {
   Lowering(Workspace& workspace, std::string name, NodeContext context);
 
   int64_t opset() const { return context_.opset; }
+  std::string_view type() const { return context_.type; }
 
   size_t input_count() const { return context_.inputs.size(); }
   bool has_input(size_t index) const { return index < input_count() && context_.inputs[index] != nullptr; }
@@ -74,6 +76,9 @@ class Lowering : public Emitter {
 
   // A list that is an attribute before opset `since`, and an input from then on.
   std::optional<Sizes> list(std::string_view name, size_t index, int64_t since);
+
+  // Each of these must still be asked for.
+  const Attributes& attributes() const { return context_.attributes; }
 
   // For attributes that can't change the result of inference in float32.
   void disregard(std::initializer_list<std::string_view> names);

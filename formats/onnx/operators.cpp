@@ -2,9 +2,13 @@
 
 #include <unordered_map>
 
+#include "lib/runtime/op_packages.h"
+
 namespace nopal::importer {
 
 const Operator* find_operator(std::string_view type) {
+  static constexpr Operator packaged{"", packaged_operator};
+  if (runtime::find_packaged_op(type) != nullptr) return &packaged;
   static const auto table = [] {
     std::unordered_map<std::string_view, const Operator*> rows;
     for (const Family family :

@@ -14,7 +14,7 @@ struct Operator {
   bool takes_containers = false;  // sequences and optionals, besides tensors
 };
 
-// Null if there is none.
+// Null if there is none. An operator of a registered package comes before Nopal's own.
 const Operator* find_operator(std::string_view type);
 
 using Family = std::span<const Operator>;
@@ -39,6 +39,8 @@ Family sampling_operators();
 Family sequence_operators();
 Family shape_operators();
 Family signal_operators();
+
+Value& packaged_operator(Lowering& n);
 
 // Lowerings that other families build on.
 Value& convolution(Lowering& n, Value& input, Value& weights, Value* bias);  // by the node's attributes

@@ -46,6 +46,15 @@ struct Accuracy {
   }
 };
 
+// The chunks at some positions in their recordings, counted from 0.
+struct DriftRow {
+  size_t first = 0;
+  size_t last = 0;
+  int64_t samples = 0;
+  std::vector<TensorDifference> outputs;
+  std::vector<TensorDifference> state;
+};
+
 struct Comparison {
   int64_t samples = 0;
   std::string plan;         // the one that the bundle ran on
@@ -59,6 +68,10 @@ struct Comparison {
   std::optional<Share> agreement;  // on the top class
   std::optional<Accuracy> float_accuracy;
   std::optional<Accuracy> bundle_accuracy;
+
+  // Where the model has state:
+  std::vector<TensorDifference> state;  // by the names of its outputs
+  std::vector<DriftRow> drift;          // the first row has one sample for each recording
 };
 
 }  // namespace nopal

@@ -40,6 +40,18 @@ OrderedJson json_of(const Comparison& comparison, Share Accuracy::* measure) {
           {"bundle", json_of((*comparison.bundle_accuracy).*measure)}};
 }
 
+OrderedJson json_of(const std::vector<DriftRow>& rows) {
+  OrderedJson list;
+  for (const DriftRow& row : rows) {
+    list.push_back({{"first_chunk", row.first},
+                    {"last_chunk", row.last},
+                    {"samples", row.samples},
+                    {"outputs", json_of(row.outputs)},
+                    {"state", json_of(row.state)}});
+  }
+  return list;
+}
+
 }  // namespace
 
 std::string to_json(const Report& report) {
@@ -59,6 +71,8 @@ std::string to_json(const Report& report) {
                             {"top5", json_of(comparison, &Accuracy::top5)},
                             {"agreement", comparison.agreement ? json_of(*comparison.agreement) : nullptr},
                             {"outputs", json_of(comparison.outputs)},
+                            {"state", comparison.state.empty() ? nullptr : json_of(comparison.state)},
+                            {"drift", json_of(comparison.drift)},
                             {"layers", json_of(comparison.layers)},
                             {"warnings", report.warnings}};
   // Names need not be UTF-8.

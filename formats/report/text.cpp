@@ -41,15 +41,18 @@ std::string scores_table(const Comparison& comparison) {
                             agreement.percent(), agreement.hits, agreement.total, printable(comparison.scores));
 }
 
+std::string sqnr_text(const TensorDifference& tensor) {
+  if (tensor.not_finite > 0) return "not finite";
+  return tensor.identical() ? "identical" : fmt::format("{:.1f} dB", tensor.sqnr_db);
+}
+
 // Names come last, so that long ones don't push the figures apart.
 std::string tensor_table(std::string_view title, std::span<const TensorDifference> tensors) {
   if (tensors.empty()) return "";
   std::string text = fmt::format("\n{:>10} {:>10}  {:<5} {}\n", "SQNR", "max error", "type", title);
   for (const TensorDifference& tensor : tensors) {
-    const std::string sqnr = tensor.not_finite > 0 ? "not finite"
-                             : tensor.identical()  ? "identical"
-                                                   : fmt::format("{:.1f} dB", tensor.sqnr_db);
-    text += fmt::format("{:>10} {:>10.3g}  {:<5} {}\n", sqnr, tensor.max_error, tensor.element, printable(tensor.name));
+    text += fmt::format("{:>10} {:>10.3g}  {:<5} {}\n", sqnr_text(tensor), tensor.max_error, tensor.element,
+                        printable(tensor.name));
   }
   return text;
 }
@@ -68,6 +71,23 @@ std::string layer_table(const std::vector<TensorDifference>& layers) {
                       worst);
 }
 
+std::string drift_table(const std::vector<DriftRow>& rows) {
+  if (rows.empty()) return "";
+  const auto worst = [](const std::vector<TensorDifference>& tensors) {
+    const TensorDifference tensor = std::ranges::min(tensors, {}, &TensorDifference::sqnr_db);
+    return fmt::format("{:>14} {:>10.3g}", sqnr_text(tensor), tensor.max_error);
+  };
+  std::string text =
+      fmt::format("\ndrift, by the chunk's position in its recording\n{:>13} {:>8} {:>14} {:>10} {:>14} {:>10}\n",
+                  "chunks", "samples", "worst output", "max error", "worst state", "max error");
+  for (const DriftRow& row : rows) {
+    const std::string last = row.last > row.first ? fmt::format("-{}", row.last) : "";
+    text += fmt::format("{:>13} {:>8} {} {}\n", std::to_string(row.first) + last, row.samples, worst(row.outputs),
+                        worst(row.state));
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string to_text(const Report& report) {
@@ -75,10 +95,15 @@ std::string to_text(const Report& report) {
   std::string text = fmt::format("{} (plan {}) against {}\n{} sample{} of {}", printable(report.bundle),
                                  printable(comparison.plan), printable(report.model), comparison.samples,
                                  comparison.samples == 1 ? "" : "s", printable(report.data));
+  if (!comparison.drift.empty()) {
+    const int64_t recordings = comparison.drift.front().samples;
+    text += fmt::format(", in {} recording{}", recordings, recordings == 1 ? "" : "s");
+  }
   if (!report.labels.empty()) {
     text += ", labelled by " + (report.labels == report.data ? "their folders" : printable(report.labels));
   }
-  text += '\n' + scores_table(comparison) + tensor_table("output", comparison.outputs) + layer_table(comparison.layers);
+  text += '\n' + scores_table(comparison) + tensor_table("output", comparison.outputs);
+  text += tensor_table("state", comparison.state) + drift_table(comparison.drift) + layer_table(comparison.layers);
   return report.gate ? text + '\n' + verdict_line(*report.gate) : text;
 }
 

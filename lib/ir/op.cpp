@@ -25,15 +25,17 @@ std::string snake_case(std::string_view camel_case) {
   return name;
 }
 
-// Writes a table of scalars and lists by the schema's reflection, leaving out the fields that have their defaults.
+// Writes a table by the schema's reflection, leaving out the fields that have their defaults.
 class ParamsPrinter : public flatbuffers::IterationVisitor {
  public:
   std::string text;
 
   void Field(size_t /*field*/, size_t /*set*/, flatbuffers::ElementaryType /*type*/, bool /*is_vector*/,
              const flatbuffers::TypeTable* /*table*/, const char* name, const uint8_t* value) override {
-    if (value != nullptr) text += fmt::format("{}{}: ", text.empty() ? "" : ", ", name);
+    if (value != nullptr) text += fmt::format("{}{}: ", text.ends_with('{') ? "" : ", ", name);
   }
+  void StartSequence() override { text += '{'; }
+  void EndSequence() override { text += '}'; }
   void StartVector() override { text += '['; }
   void EndVector() override { text += ']'; }
   void Element(size_t index, flatbuffers::ElementaryType /*type*/, const flatbuffers::TypeTable* /*table*/,
@@ -45,6 +47,9 @@ class ParamsPrinter : public flatbuffers::IterationVisitor {
   void Int(int32_t value, const char* name) override { text += name != nullptr ? name : std::to_string(value); }
   void Long(int64_t value) override { text += std::to_string(value); }
   void Float(float value) override { text += fmt::format("{}", value); }
+  void String(const flatbuffers::String* value) override {
+    flatbuffers::EscapeString(value->c_str(), value->size(), &text, true, false);
+  }
 };
 
 }  // namespace
@@ -79,7 +84,7 @@ std::string Op::params_text() const {
   const flatbuffers::TypeTable* fields = schema::PrimitiveTypeTable()->type_refs[static_cast<int>(primitive()) - 1]();
   ParamsPrinter printer;
   flatbuffers::IterateObject(static_cast<const uint8_t*>(table().primitive()), fields, &printer);
-  return printer.text.empty() ? "" : "{" + printer.text + "}";
+  return printer.text == "{}" ? "" : printer.text;
 }
 
 }  // namespace nopal

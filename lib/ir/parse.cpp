@@ -53,6 +53,8 @@ class Parser {
       parse_constant();
     else if (scan_.accept("output"))
       parse_outputs();
+    else if (scan_.accept("state"))
+      graph.state_count = scan_.number<size_t>();
     else if (scan_.peek() != '\0')
       parse_node();
     if (scan_.peek() != '\0') throw scan_.unexpected("the end of the line");

@@ -60,6 +60,7 @@ class Printer {
       const std::string reference = refer(*value), port = "%" + quote_name(name, is_value_character);
       declare_line(fmt::format("output {}{}", reference, reference == port ? "" : " as " + port));
     }
+    if (graph.state_count > 0) declare_line(fmt::format("state {}", graph.state_count));
     return text_;
   }
 

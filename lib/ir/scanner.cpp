@@ -43,8 +43,15 @@ std::string Scanner::name(bool (*is_plain)(char)) {
 }
 
 std::string_view Scanner::braces() {
-  if (rest_.find('}') == std::string_view::npos) throw unexpected("'}'");
-  return take(rest_.find('}') + 1);
+  int depth = 0;
+  bool is_quoted = false;
+  for (size_t at = 0; at < rest_.size(); at += rest_[at] == '\\' ? 2 : 1) {
+    if (rest_[at] == '"') is_quoted = !is_quoted;
+    if (is_quoted) continue;
+    if (rest_[at] == '{') ++depth;
+    if (rest_[at] == '}' && --depth <= 0) return take(at + 1);
+  }
+  throw unexpected("'}'");
 }
 
 std::string_view Scanner::take(size_t count) {

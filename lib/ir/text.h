@@ -12,7 +12,8 @@
 // A number is an f32 scalar constant. `elementwise %x | add %y` is written `add %x, %y`. A result's type may be left
 // out. After a type come `quantized(axis, [scales], [zeros])`, `packed(block, depth, groups, width)` and
 // `at(offset, pitch)`; after a node, `@kernel`. Names with other characters than [A-Za-z0-9_./] are in quotes,
-// and a name that several values share gets `.1`, `.2`. `#` starts a comment.
+// and a name that several values share gets `.1`, `.2`. `state 2` says that the last two outputs are fed back to the
+// last two inputs. `#` starts a comment.
 #pragma once
 
 #include <string>

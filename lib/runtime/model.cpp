@@ -124,7 +124,7 @@ nopal_step Model::about_step(uint32_t step) const {
   const schema::Step& stored = *program_->steps()->Get(step);
   return {.primitive = schema::EnumNamePrimitive(stored.op()->primitive_type()),
           .tensor = name_of(tensor(stored.outputs()->Get(0))),
-          .kernel = kernel_of(*plan_, step)};
+          .kernel = kernel_of(*program_, *plan_, step)};
 }
 
 Text Model::step_text(uint32_t step) const {
@@ -141,7 +141,8 @@ const schema::Binding* binding_of(const schema::Plan& plan, uint32_t step) {
   return found != bindings.end() && found->first_step() <= step ? *found : nullptr;
 }
 
-const char* kernel_of(const schema::Plan& plan, uint32_t step) {
+const char* kernel_of(const schema::Program& program, const schema::Plan& plan, uint32_t step) {
+  if (const auto* custom = program.steps()->Get(step)->op()->primitive_as_Custom()) return custom->name()->c_str();
   const schema::Binding* binding = binding_of(plan, step);
   return binding != nullptr ? binding->kernel()->c_str() : format::reference_plan;
 }

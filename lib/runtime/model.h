@@ -62,7 +62,7 @@ class Model {
 // The binding that covers a step, or null.
 const schema::Binding* binding_of(const schema::Plan& plan, uint32_t step);
 
-// The name of the kernel that runs a step, or "reference".
-const char* kernel_of(const schema::Plan& plan, uint32_t step);
+// The name of the kernel that runs a step, or of its custom operator, or "reference".
+const char* kernel_of(const schema::Program& program, const schema::Plan& plan, uint32_t step);
 
 }  // namespace nopal::runtime

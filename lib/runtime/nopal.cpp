@@ -8,6 +8,7 @@
 
 #include "lib/runtime/runs.h"
 #include "lib/runtime/session.h"
+#include "lib/runtime/state.h"
 #include "lib/runtime/summary.h"
 #include "lib/runtime/validate.h"
 
@@ -22,6 +23,7 @@ struct nopal_session {
 
   const nopal::runtime::Summary& summary;
   nopal::runtime::Session session;
+  nopal::runtime::State state{session};
 };
 // NOLINTEND(readability-identifier-naming)
 
@@ -118,7 +120,7 @@ Status take_inputs(nopal_session& handle, CallersStructs<const nopal_input> inpu
       return fail(NOPAL_BAD_INPUT, "input '%s' has %d axes, not %d", ports[i].name, inputs[i].rank, ports[i].rank);
     }
   }
-  NOPAL_TRY(handle.session.resize([&](size_t i) {
+  NOPAL_TRY(handle.state.resize([&](size_t i) {
     return inputs[i].shape != nullptr ? std::span<const int64_t>(inputs[i].shape, inputs[i].rank)
                                       : std::span<const int64_t>(ports[i].max_shape, ports[i].rank);
   }));
@@ -155,7 +157,7 @@ Status run_session(nopal_session& handle, std::span<const nopal_input> given_inp
   NOPAL_TRY(inputs.check("nopal_input"));
   NOPAL_TRY(outputs.check("nopal_output"));
   NOPAL_TRY(take_inputs(handle, inputs));
-  NOPAL_TRY(handle.session.execute());
+  NOPAL_TRY(handle.state.execute());
   for (size_t i = 0; i < summary.outputs.size(); ++i) {
     NOPAL_TRY(fit_output(handle.session.output(i), summary.outputs[i], outputs[i]));
     if (outputs[i].data != nullptr) copy_out(handle.session.output(i), outputs[i].data);
@@ -199,6 +201,10 @@ const nopal_port* nopal_model_output(const nopal_model* model, size_t index) {
   return entry_of(model, &Summary::outputs, index);
 }
 
+const nopal_port* nopal_model_state(const nopal_model* model, size_t index) {
+  return entry_of(model, &Summary::states, index);
+}
+
 const nopal_step* nopal_model_step(const nopal_model* model, size_t index) {
   return entry_of(model, &Summary::steps, index);
 }
@@ -217,7 +223,11 @@ nopal_status nopal_session_create(const nopal_model* model, const nopal_session_
   NOPAL_TRY(expect_argument(model != nullptr, "the model is NULL"));
   if (options != nullptr) NOPAL_TRY(CallersStructs(options, 1).check("nopal_session_options"));
   const int threads = options != nullptr && options->threads != 0 ? options->threads : 1;
-  return create_handle(session, [threads](nopal_session& handle) { return handle.session.start(threads); }, model);
+  const auto start = [threads](nopal_session& handle) {
+    NOPAL_TRY(handle.session.start(threads));
+    return handle.state.start();
+  };
+  return create_handle(session, start, model);
 }
 
 void nopal_session_free(nopal_session* session) { destroy_handle(session); }
@@ -226,6 +236,12 @@ nopal_status nopal_session_run(nopal_session* session, const nopal_input* inputs
                                nopal_output* outputs, size_t output_count) {
   NOPAL_TRY(expect_argument(session != nullptr, "the session is NULL"));
   return run_session(*session, {inputs, input_count}, {outputs, output_count});
+}
+
+nopal_status nopal_session_reset(nopal_session* session) {
+  NOPAL_TRY(expect_argument(session != nullptr, "the session is NULL"));
+  session->state.reset();
+  return NOPAL_OK;
 }
 
 nopal_status nopal_session_profile(nopal_session* session, uint64_t* nanoseconds, size_t count) {
@@ -238,6 +254,7 @@ nopal_status nopal_session_profile(nopal_session* session, uint64_t* nanoseconds
 
 nopal_status nopal_session_validate(nopal_session* session, size_t* step) {
   NOPAL_TRY(expect_argument(session != nullptr, "the session is NULL"));
+  session->state.reset();
   size_t unwanted = 0;
   return validate(session->session, step != nullptr ? *step : unwanted);
 }

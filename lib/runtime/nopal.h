@@ -28,7 +28,8 @@ typedef enum nopal_status {
   NOPAL_NEWER_BUNDLE,
   NOPAL_BAD_INPUT, /* an input's type, shape or values */
   NOPAL_OUT_OF_RESOURCES,
-  NOPAL_VALIDATION_FAILED
+  NOPAL_VALIDATION_FAILED,
+  NOPAL_BAD_OP_PACKAGE /* a custom operator is not registered, or is not the one that the bundle was made with */
 } nopal_status;
 
 /* Why this thread's last failed call failed. Names in it are the bundle's own bytes, and may be any text. */
@@ -85,6 +86,7 @@ typedef struct nopal_model_info {
   size_t input_count;
   size_t output_count;
   size_t step_count;
+  size_t state_count; /* tensors that a session keeps between runs; they are not among the inputs and outputs */
 } nopal_model_info;
 
 /* An input or output, under its ONNX name and in its ONNX layout. */
@@ -113,6 +115,7 @@ const nopal_model_info* nopal_model_get_info(const nopal_model* model);
 /* These give NULL past the last. Metadata is the ONNX model's own; provenance says how the bundle was made. */
 const nopal_port* nopal_model_input(const nopal_model* model, size_t index);
 const nopal_port* nopal_model_output(const nopal_model* model, size_t index);
+const nopal_port* nopal_model_state(const nopal_model* model, size_t index);
 const nopal_step* nopal_model_step(const nopal_model* model, size_t index);
 const nopal_property* nopal_model_metadata(const nopal_model* model, size_t index);
 const nopal_property* nopal_model_provenance(const nopal_model* model, size_t index);
@@ -150,15 +153,19 @@ typedef struct nopal_output {
   int64_t shape[NOPAL_MAX_RANK];
 } nopal_output;
 
-/* Takes every input and gives every output, in the ports' order. Nothing is kept from one run to the next. */
+/* Takes every input and gives every output, in the ports' order. Only the state is kept from one run to the next. A
+ * run that is refused for its inputs' shapes or sizes leaves that as it was, and one that fails in a step resets it. */
 nopal_status nopal_session_run(nopal_session* session, const nopal_input* inputs, size_t input_count,
                                nopal_output* outputs, size_t output_count);
+
+/* Starts a new recording: the next run finds the state all zeros, as a new session's first run does. */
+nopal_status nopal_session_reset(nopal_session* session);
 
 /* From now on, each run adds every step's time to that step's entry. `count` is the model's step_count. NULL stops. */
 nopal_status nopal_session_profile(nopal_session* session, uint64_t* nanoseconds, size_t count);
 
 /* Replays the run that the bundle recorded. If a step's result differs, it gives NOPAL_VALIDATION_FAILED, and the first
- * such step in the message and in `step`, which may be NULL. */
+ * such step in the message and in `step`, which may be NULL. It resets the state. */
 nopal_status nopal_session_validate(nopal_session* session, size_t* step);
 
 /* Gives an input of that run: made-up values in the calibrated range, which also suit a benchmark. */

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include "lib/runtime/custom_steps.h"
+
 namespace nopal::runtime {
 namespace {
 
@@ -32,6 +34,7 @@ Status Session::start(int threads) {
   if (threads < 1 || threads > NOPAL_MAX_THREADS) {
     return fail(NOPAL_BAD_ARGUMENT, "a session has 1 to %d threads, not %d", NOPAL_MAX_THREADS, threads);
   }
+  NOPAL_TRY(expect_packaged_ops(model_));
   NOPAL_TRY(layout_.allocate());
   NOPAL_TRY(pool_.start(threads));
   NOPAL_TRY(find_units());
@@ -164,6 +167,7 @@ Status Session::show_inputs(Observer observer) const {
 
 Status Session::run_reference(const Unit& unit) const {
   const kernels::Call& call = unit.call;
+  if (is_custom(*unit.step)) return run_custom_step(model_, unit.first_step, call.inputs, call.outputs);
   const Fault fault = evaluate({.op = unit.step->op(),
                                 .stages = stages_of(*unit.step),
                                 .dims = unit.dims,

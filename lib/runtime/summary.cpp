@@ -36,11 +36,11 @@ Status bound_dims(const schema::Program& program, Buffer<Interval>& bounds) {
 }
 
 Status list_ports(const Model& model, const flatbuffers::Vector<flatbuffers::Offset<schema::Port>>& stored,
-                  const Buffer<Interval>& bounds, Buffer<nopal_port>& ports) {
-  NOPAL_TRY(ports.allocate(stored.size()));
-  for (uint32_t i = 0; i < stored.size(); ++i) {
-    const char* name = stored.Get(i)->name()->c_str();
-    const schema::Tensor& tensor = model.tensor(stored.Get(i)->tensor());
+                  uint32_t first, uint32_t end, const Buffer<Interval>& bounds, Buffer<nopal_port>& ports) {
+  NOPAL_TRY(ports.allocate(end - first));
+  for (uint32_t i = 0; i < ports.size(); ++i) {
+    const char* name = stored.Get(first + i)->name()->c_str();
+    const schema::Tensor& tensor = model.tensor(stored.Get(first + i)->tensor());
     Tensor smallest, largest;
     if (!set_shape(smallest, tensor, [&](uint32_t dim) { return std::max<int64_t>(bounds[dim].lower, 0); }) ||
         !set_shape(largest, tensor, [&](uint32_t dim) { return bounds[dim].upper; })) {
@@ -71,8 +71,10 @@ Status summarize(const Model& model, Summary& summary) {
   const schema::Program& program = model.program();
   Buffer<Interval> bounds;
   NOPAL_TRY(bound_dims(program, bounds));
-  NOPAL_TRY(list_ports(model, *program.inputs(), bounds, summary.inputs));
-  NOPAL_TRY(list_ports(model, *program.outputs(), bounds, summary.outputs));
+  const auto &inputs = *program.inputs(), &outputs = *program.outputs();
+  NOPAL_TRY(list_ports(model, inputs, 0, inputs.size() - program.state_count(), bounds, summary.inputs));
+  NOPAL_TRY(list_ports(model, outputs, 0, outputs.size() - program.state_count(), bounds, summary.outputs));
+  NOPAL_TRY(list_ports(model, inputs, summary.inputs.size(), inputs.size(), bounds, summary.states));
   NOPAL_TRY(list_properties(model.bundle().metadata(), summary.metadata));
   NOPAL_TRY(list_properties(model.bundle().provenance(), summary.provenance));
   NOPAL_TRY(summary.steps.allocate(program.steps()->size()));
@@ -85,7 +87,8 @@ Status summarize(const Model& model, Summary& summary) {
                   .arena_bytes = static_cast<size_t>(model.plan().arena_bytes()),
                   .input_count = summary.inputs.size(),
                   .output_count = summary.outputs.size(),
-                  .step_count = summary.steps.size()};
+                  .step_count = summary.steps.size(),
+                  .state_count = summary.states.size()};
   return NOPAL_OK;
 }
 

@@ -12,6 +12,7 @@ struct Summary {
   nopal_model_info info{};
   Buffer<nopal_port> inputs;
   Buffer<nopal_port> outputs;
+  Buffer<nopal_port> states;
   Buffer<nopal_step> steps;
   Buffer<nopal_property> metadata;
   Buffer<nopal_property> provenance;

@@ -71,6 +71,9 @@ class BundleVerifier {
 
   Status verify_program() {
     if (!has_aligned_words(program_.dims())) return damaged("dims", "are misaligned");
+    if (program_.state_count() > std::min(program_.inputs()->size(), program_.outputs()->size())) {
+      return damaged("state", "is more than its inputs or outputs");
+    }
     NOPAL_TRY(defined_.allocate(program_.tensors()->size()));
     NOPAL_TRY(bound_.allocate(program_.symbols()->size()));
     NOPAL_TRY(each("dim", *program_.dims(), &BundleVerifier::check_dim));

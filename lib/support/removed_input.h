@@ -1,4 +1,4 @@
-// An input of the ONNX model that the graph no longer has. The importer reports it, because samples may still hold it.
+// An input of the ONNX model that samples need not give. The importer reports it, because they may still hold it.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +12,7 @@ namespace nopal {
 struct RemovedInput {
   std::string name;
   size_t position = 0;         // among all of the model's inputs
-  std::optional<Array> value;  // that --input-value pinned it to; none if --outputs left it unused
+  std::optional<Array> value;  // that --input-value pinned it to; none if it is state, or --outputs left it unused
 };
 
 }  // namespace nopal

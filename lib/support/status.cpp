@@ -14,6 +14,8 @@ const char* advice_for(nopal_status status) {
     case NOPAL_BAD_INPUT:
       return "`nopal inspect` lists a bundle's inputs; --input-shape and --dim set them when converting";
     case NOPAL_OUT_OF_RESOURCES: return "use fewer threads, or convert the model for smaller sizes";
+    case NOPAL_BAD_OP_PACKAGE:
+      return "give the package that the model was converted with: --op_packages to nopal-run, --op-package to nopal";
     default: return "";
   }
 }

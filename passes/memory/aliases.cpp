@@ -36,11 +36,17 @@ bool may_overwrite(const Node& node, size_t input) {
   return input >= node.computation().inputs.size();
 }
 
+// The user's code, whether an app's or a custom operator's, takes only dense tensors.
+bool is_seen_by_user(const Value& value) {
+  const auto is_users = [](const Node* node) { return node == nullptr || node->is<schema::Custom>(); };
+  return is_users(value.producer()) || std::ranges::any_of(value.uses(), is_users, &Use::node);
+}
+
 class AliasForest {
  public:
   explicit AliasForest(const Lifetimes& lifetimes) : lifetimes_(lifetimes) {
     for (const auto& [value, first, last] : lifetimes.all()) {
-      const bool is_port = value->producer() == nullptr || value->is_graph_output();
+      const bool is_port = is_seen_by_user(*value);
       const size_t self = entries_.size();
       entries_.push_back({value, is_port, std::nullopt, self, self, last, is_port});
     }
