@@ -21,6 +21,8 @@
 #include "calibrators/input_specs.h"
 #include "calibrators/noise.h"
 #include "formats/data/within.h"
+#include "lib/ir/set_sizes.h"
+#include "lib/primitives/elements.h"
 #include "lib/support/progress.h"
 
 namespace nopal {
@@ -86,6 +88,20 @@ Share one_trial(bool hit) { return {hit ? 1 : 0, 1}; }
 Accuracy accuracy_of_row(std::span<const float> scores, int64_t label) {
   const int64_t place = place_of_class(scores, label);
   return {one_trial(place < 1), one_trial(place < 5)};
+}
+
+// Where the data decides a size, the two models may disagree on it. What one lacks then counts as zeros.
+std::vector<float> padded_values(const Array& array, const Array& other) {
+  if (array.shape == other.shape) return real_values(array.tensor());
+  Tensor padded{.rank = array.tensor().rank};
+  std::ranges::transform(array.shape, other.shape, padded.shape, std::ranges::max);
+  padded.set_strides();
+  std::vector<float> values(padded.count());
+  const Tensor own = array.tensor();
+  for_each_index(own.shape, own.rank, [&](const Index& index) {
+    values[offset_of(padded, index)] = static_cast<float>(load_real(own, offset_of(own, index)));
+  });
+  return values;
 }
 
 // The float model's inner tensors in one run, until the bundle has produced its own.
@@ -161,12 +177,10 @@ class Comparer {
   void measure_output(size_t output, const Array& expected, const Array& actual, size_t first_item,
                       Tally& tally) const {
     const std::string& name = model_.outputs()[output].name;
-    if (expected.shape != actual.shape) {
-      throw Error("output '{}' is {} in the model, but {} in the bundle", name, shape_text(expected.shape),
-                  shape_text(actual.shape));
-    }
-    const std::vector<float> wanted = real_values(expected.tensor()), got = real_values(actual.tensor());
-    tally.outputs[output] = {name, actual.element, measure_noise(wanted, got)};
+    const std::vector<float> wanted = padded_values(expected, actual), got = padded_values(actual, expected);
+    Noise noise = measure_noise(wanted, got);
+    noise.other_shapes = expected.shape != actual.shape ? 1 : 0;
+    tally.outputs[output] = {name, actual.element, noise};
     if (scores_ && scores_->output == output) score(wanted, got, scores_->class_count, first_item, tally);
   }
 
@@ -202,7 +216,7 @@ std::vector<TensorDifference> differences(const std::map<size_t, TensorNoise>& t
   std::vector<TensorDifference> result;
   for (const auto& [number, tensor] : tensors) {
     result.push_back({tensor.name, name_of(tensor.element), tensor.noise.sqnr_db(), tensor.noise.max_error,
-                      tensor.noise.not_finite});
+                      tensor.noise.not_finite, tensor.noise.other_shapes});
   }
   return result;
 }
@@ -242,7 +256,8 @@ std::optional<ClassScores> find_class_scores(const Graph& model) {
     const Dim* first = type.shape.begin() + (type.rank() > 1 ? 1 : 0);
     const Dim count = type.shape.count(static_cast<int>(first - type.shape.begin()), type.rank());
     const bool has_one_axis = std::count(first, type.shape.end(), count) == 1;
-    if (is_float(type.element) && count.is_constant() && count.upper() > 1 && has_one_axis)
+    if (is_float(type.element) && count.is_constant() && count.upper() > 1 && has_one_axis &&
+        !follows_data(model, type.shape[0]))
       return ClassScores{i, count.upper()};
   }
   return std::nullopt;

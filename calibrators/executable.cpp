@@ -1,12 +1,15 @@
 #include "calibrators/executable.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <utility>
 
 #include "formats/bundle/write.h"
+#include "lib/ir/set_sizes.h"
 #include "lib/ir/symbolic.h"
+#include "lib/support/console.h"
 #include "lib/support/error.h"
 #include "passes/pipeline.h"
 
@@ -46,6 +49,9 @@ std::map<std::string, int64_t> validation_sizes(const Graph& graph) {
       size = std::max(size, is_batch ? std::max<int64_t>(symbol->lower, 1) : symbol->upper);
     }
   }
+  for (const Node& node : graph.nodes()) {
+    if (const std::optional<Symbol> symbol = symbol_set_by(node)) sizes[symbol->name] = symbol->upper;  // until it runs
+  }
   return sizes;
 }
 
@@ -83,30 +89,37 @@ ValidationData with_digests(const Executable& executable, const Graph& graph, Va
 }
 
 // Every plan gives the same results, so they are recorded on this CPU's best, whether or not the bundle will hold it.
-ValidationData record_validation(const Graph& graph, const BundleSettings& settings) {
+std::optional<ValidationData> record_validation(const Graph& graph, const BundleSettings& settings) {
   const Executable executable(graph);
   ValidationData data{.seed = validation_seed,
                       .ranges = validation_ranges(graph, settings.input_ranges),
                       .symbols = validation_sizes(graph),
                       .tolerance = settings.exact ? 0 : float_validation_tolerance};
-  // Made-up integers may be a divisor of 0 or an index out of range. Then all ones, or all zeros, usually serve.
-  for (const float fallback : {1.0F, 0.0F}) {
+  // Made-up integers may be a divisor of 0 or an index out of range. Then all ones, or all zeros, usually serve, and
+  // zeros do for floats that are a threshold, or that pass one more often than --dim allows.
+  constexpr std::array<std::pair<bool, float>, 4> fallbacks = {{{false, 1}, {false, 0}, {true, 0}, {false, 1}}};
+  for (const auto* fallback = fallbacks.begin();; ++fallback) {
     try {
       return with_digests(executable, graph, data);
-    } catch (const Error&) {
-      for (size_t i = 0; i < data.ranges.size(); ++i) {
-        if (!is_float(graph.inputs()[i]->type.element)) data.ranges[i] = {fallback, fallback};
+    } catch (const Error& error) {
+      if (fallback == fallbacks.end()) {
+        if (!sets_any_size(graph)) throw;
+        warn(fmt::format("the bundle has no run to validate against, as made-up inputs fail: {}", error.what()));
+        return std::nullopt;
       }
     }
+    const auto [of_floats, value] = *fallback;
+    for (size_t i = 0; i < data.ranges.size(); ++i) {
+      if (is_float(graph.inputs()[i]->type.element) == of_floats) data.ranges[i] = {value, value};
+    }
   }
-  return with_digests(executable, graph, data);
 }
 
 // On the reference kernels a large model would take minutes to replay, so there it is only verified.
-void check_by_loading(const Bytes& bytes) {
+void check_by_loading(const Bytes& bytes, bool has_validation) {
   const Bundle bundle(bytes, "the new bundle", {.verify_weights = true});
   BundleSession session(bundle);
-  if (bundle.plan() == reference_target().name) return;
+  if (!has_validation || bundle.plan() == reference_target().name) return;
   if (const std::optional<std::string> difference = session.first_difference()) {
     throw Error("the new bundle fails its own validation: {}", *difference)
         .advise("this is a bug in Nopal: please report it");
@@ -156,7 +169,7 @@ BuiltBundle build_bundle(const Graph& graph, const BundleSettings& settings, Pas
   contents.plans = plan_for(graph, settings.targets, context);  // only now, so that fewer copies of the weights coexist
   BuiltBundle built{.bytes = write_bundle(graph, contents)};
   for (const TargetPlan& plan : contents.plans) built.plans.push_back(summarize(plan));
-  check_by_loading(built.bytes);
+  check_by_loading(built.bytes, contents.validation.has_value());
   return built;
 }
 

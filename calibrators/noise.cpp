@@ -64,6 +64,7 @@ Noise& Noise::operator+=(const Noise& other) {
   error_energy += other.error_energy;
   max_error = std::max(max_error, other.max_error);
   not_finite += other.not_finite;
+  other_shapes += other.other_shapes;
   return *this;
 }
 

@@ -14,7 +14,8 @@ struct Noise {
   double signal_energy = 0;
   double error_energy = 0;
   double max_error = 0;
-  int64_t not_finite = 0;  // pairs that hold a NaN, or unequal ones that hold an infinity; they are in no sum
+  int64_t not_finite = 0;    // pairs that hold a NaN, or unequal ones that hold an infinity; they are in no sum
+  int64_t other_shapes = 0;  // samples in which the shapes differed
 
   Noise& operator+=(const Noise& other);
 

@@ -34,8 +34,8 @@ void set_timed_inputs(Runner& runner, const Samples& samples) {
   runner.set_inputs(std::move(inputs), samples.origin(0));
 }
 
-void write_results(Runner& runner, const Samples& samples, const std::string& folder) {
-  ResultFolder results(folder, runner.output_names());
+void write_results(Runner& runner, const Samples& samples, Outcome& outcome) {
+  ResultFolder results(outcome.output_folder, runner.output_names());
   std::vector<Array> outputs(runner.info().output_count);
   for (size_t sample = 0; sample < samples.files.size(); ++sample) {
     if (sample == 0 || std::ranges::binary_search(samples.resets, sample)) runner.reset();
@@ -43,6 +43,9 @@ void write_results(Runner& runner, const Samples& samples, const std::string& fo
     runner.run();
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = runner.output(i);
     results.add(outputs);
+    if (!runner.has_fixed_outputs()) {
+      std::ranges::transform(outputs, std::back_inserter(outcome.output_shapes.emplace_back()), &Array::shape);
+    }
   }
   results.commit();
 }
@@ -68,9 +71,9 @@ int run(const RunFlags& flags) {
   if (flags.profile) outcome.step_ms = profile(runner, flags.duration);
   if (flags.validate) outcome.difference = runner.validate();
   if (!flags.output_dir.empty() && !outcome.difference) {
-    write_results(runner, samples, flags.output_dir);
     outcome.samples = samples.files.size();
     outcome.output_folder = flags.output_dir;
+    write_results(runner, samples, outcome);
   }
 
   fmt::print("{}", flags.json ? to_json(outcome, runner) : to_text(outcome, runner));

@@ -96,6 +96,7 @@ std::string to_json(const Outcome& outcome, const Runner& runner) {
     json["first_difference"]["message"] = outcome.difference->message;
   }
   if (outcome.samples > 0) json["samples"] = outcome.samples;
+  if (!outcome.output_shapes.empty()) json["output_shapes"] = outcome.output_shapes;
   for (size_t step = 0; step < outcome.step_ms.size(); ++step) {
     json["profile"].emplace_back(step_json(runner, step))["ms"] = outcome.step_ms[step];
   }

@@ -20,6 +20,7 @@ struct Outcome {
   std::optional<Difference> difference;
   size_t samples = 0;
   std::string output_folder;
+  std::vector<std::vector<std::vector<int64_t>>> output_shapes;  // by sample and output, if any shape can vary
 };
 
 std::string to_text(const Outcome& outcome, const Runner& runner);

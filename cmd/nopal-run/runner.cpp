@@ -34,6 +34,13 @@ std::vector<std::string> Runner::output_names() const {
   return names;
 }
 
+bool Runner::has_fixed_outputs() const {
+  for (size_t i = 0; const nopal_port* port = nopal_model_output(model_.get(), i); ++i) {
+    if (!std::equal(port->min_shape, port->min_shape + port->rank, port->max_shape)) return false;
+  }
+  return true;
+}
+
 void Runner::set_inputs(std::vector<Array> inputs, std::string origin) {
   origin_ = std::move(origin);
   input_arrays_ = std::move(inputs);

@@ -28,6 +28,7 @@ class Runner {
   const nopal_step& step(size_t index) const { return *nopal_model_step(model_.get(), index); }
   std::vector<InputSpec> input_specs() const;
   std::vector<std::string> output_names() const;
+  bool has_fixed_outputs() const;
 
   // Sets the inputs of the runs that follow, and makes room for the outputs. Errors will begin with `origin`.
   void set_inputs(std::vector<Array> inputs, std::string origin);

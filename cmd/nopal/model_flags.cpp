@@ -20,6 +20,7 @@ constexpr const char* config_key = "config";
 constexpr const char* cut_key = "outputs";
 // Each is followed by the name of a pinned input.
 constexpr std::string_view value_prefix = "input_value:", shape_prefix = "input_shape:";
+constexpr std::string_view dim_prefix = "dim:";  // and the name of a size inside the model
 
 // As --input-value takes it.
 std::string numbers_text(const Array& value) {
@@ -138,6 +139,9 @@ Properties record_settings(const ModelSettings& settings, const ImportReport& re
   Properties entries;
   if (settings.config != Config()) entries.emplace_back(config_key, to_json(settings.config));
   if (!settings.import.outputs.empty()) entries.emplace_back(cut_key, "chosen by --outputs");
+  for (const auto& [name, lower, upper] : report.inner_dims) {
+    entries.emplace_back(std::string(dim_prefix) + name, fmt::format("{}..{}", lower, upper));
+  }
   for (const RemovedInput& input : report.removed_inputs) {
     if (!input.value) continue;
     entries.emplace_back(std::string(value_prefix) + input.name, numbers_text(*input.value));
@@ -148,6 +152,10 @@ Properties record_settings(const ModelSettings& settings, const ImportReport& re
 
 ModelSettings recorded_settings(const Bundle& bundle, const std::string& model) {
   ModelSettings settings{import_options_of(bundle, model)};
+  for (const auto& [key, range] : bundle.provenance()) {
+    if (key.starts_with(dim_prefix))
+      settings.import.dims.push_back(parse_dim(key.substr(dim_prefix.size()) + "=" + range));
+  }
   if (const std::string config = provenance_entry(bundle, config_key); !config.empty()) {
     settings.config = within(bundle.name() + ": its config", [&] { return parse_config(config); });
   }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "formats/onnx/known_sizes.h"
+#include "formats/onnx/size_ledger.h"
 #include "formats/onnx/tensors.h"
 #include "lib/ir/graph.h"
 
@@ -22,6 +23,7 @@ using Axes = std::vector<int>;
 struct Workspace {
   Graph graph;
   KnownSizes known;
+  SizeLedger ledger;
   std::map<std::pair<const Value*, Axes>, Value*> transposed_weights;
   std::unordered_set<const Value*> four_bit;  // tensors of int4 or uint4, held in bytes
 };

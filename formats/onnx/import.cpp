@@ -63,7 +63,8 @@ class Importer {
  public:
   Importer(const OnnxModel& model, ExternalFiles& files) : model_(model), files_(files) {}
 
-  Graph import(const std::vector<ResolvedInput>& inputs) && {
+  Graph import(const std::vector<ResolvedInput>& inputs, SizeLedger& ledger) && {
+    workspace_.ledger = ledger;
     Scope scope{.opset = default_opset(model_.opsets, 0)};
     for (size_t i = 0; i < inputs.size(); ++i) {
       const std::string& name = model_.graph.inputs[i].name;
@@ -82,6 +83,7 @@ class Importer {
     }
     workspace_.graph.erase_unused();
     workspace_.graph.metadata = model_.metadata;
+    ledger = std::move(workspace_.ledger);
     return std::move(workspace_.graph);
   }
 
@@ -276,11 +278,14 @@ Graph import_onnx(const std::filesystem::path& path, const ImportOptions& option
     if (model.graph.outputs.empty()) throw Error("the model has no outputs");
     ExternalFiles files(path);
     std::vector<std::string> notes;
+    SizeLedger ledger(dimension_names(model.graph.inputs), options.dims);
     const std::vector<ResolvedInput> inputs = resolve_inputs(model.graph.inputs, unneeded, options, notes);
-    Graph graph = Importer(model, files).import(inputs);
+    Graph graph = Importer(model, files).import(inputs, ledger);
+    ledger.expect_all_used();
     graph.state_count = states.size();
     check_state(graph);
     if (report != nullptr) {
+      report->inner_dims = ledger.inner_dims();
       report->notes = std::move(notes);
       report->removed_inputs = removed_inputs(declared, states, inputs);
       measure(model, files, *report);

@@ -60,6 +60,7 @@ struct ImportReport {
   int64_t model_bytes = 0;                   // external weights included
   uint64_t model_hash = 0;                   // of those bytes
   std::vector<RemovedInput> removed_inputs;  // in the model's order; state is among them
+  std::vector<Symbol> inner_dims;            // those of --dim that bound something inside the model, not an input
 };
 
 // The graph has the model's inputs and outputs, in ONNX's layout; those of any float type become f32. Its constants may

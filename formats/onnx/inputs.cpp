@@ -40,20 +40,9 @@ std::string declared_text(const OnnxValue& input) {
   return fmt::format("[{}]", fmt::join(words, ", "));
 }
 
-SymbolSizes given_symbols(const std::vector<OnnxValue>& inputs, const std::vector<Symbol>& dims) {
-  std::set<std::string> declared;
-  for (const OnnxValue& input : inputs) {
-    for (const OnnxSize& size : named_sizes(input)) {
-      if (!size.value) declared.insert(size.symbol);
-    }
-  }
+SymbolSizes given_symbols(const std::vector<Symbol>& dims) {
   SymbolSizes symbols;
   for (const Symbol& dim : dims) {
-    if (!declared.contains(dim.name)) {
-      throw Error("--dim: the model's inputs have no dimension named '{}'", dim.name)
-          .advise("{}", declared.empty() ? "all their sizes are fixed: export the model with dynamic axes"
-                                         : suggest(dim.name, std::vector(declared.begin(), declared.end())));
-    }
     if (!symbols.emplace(dim.name, symbolic(dim)).second) {
       throw Error("--dim gives '{}' twice", dim.name).advise("give it once");
     }
@@ -168,9 +157,19 @@ ResolvedInput resolve_input(const OnnxValue& input, const PinnedShapes& pinned, 
 
 }  // namespace
 
+std::set<std::string> dimension_names(const std::vector<OnnxValue>& inputs) {
+  std::set<std::string> declared;
+  for (const OnnxValue& input : inputs) {
+    for (const OnnxSize& size : named_sizes(input)) {
+      if (!size.value) declared.insert(size.symbol);
+    }
+  }
+  return declared;
+}
+
 std::vector<ResolvedInput> resolve_inputs(const std::vector<OnnxValue>& inputs, const std::set<std::string>& unneeded,
                                           const ImportOptions& options, std::vector<std::string>& notes) {
-  SymbolSizes symbols = given_symbols(inputs, options.dims);
+  SymbolSizes symbols = given_symbols(options.dims);
   PinnedShapes pinned = pinned_shapes(inputs, options.input_shapes, symbols);
   const PinnedValues values = pinned_values(inputs, options.input_values, pinned);
   for (const OnnxValue& input : inputs) {

@@ -1,5 +1,6 @@
 #include "formats/onnx/lowering.h"
 
+#include "formats/onnx/run_time_sizes.h"
 #include "lib/ir/symbolic.h"
 
 namespace nopal::importer {
@@ -43,6 +44,11 @@ Sizes Lowering::sizes_input(size_t index) const {
   if (is_float(x.type.element)) throw Error("its input '{}' holds floats, where integers are needed", x.name);
   if (std::optional<Sizes> sizes = known(x)) return *sizes;
   throw computed_at_run_time(x);
+}
+
+Sizes Lowering::any_sizes_input(size_t index) {
+  Value& x = input(index);
+  return is_float(x.type.element) || known(x) ? sizes_input(index) : run_time_sizes(*this, x);
 }
 
 Dim Lowering::size_input(size_t index) const {

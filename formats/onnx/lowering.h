@@ -51,6 +51,9 @@ class Lowering : public Emitter {
   Integers integers_input(size_t index) const;
   std::vector<float> reals_input(size_t index) const;
 
+  // An input of sizes that may be known only at run time. See run_time_sizes.h.
+  Sizes any_sizes_input(size_t index);
+
   // An attribute that is never asked for makes the node unsupported.
   template <class T>
   std::optional<T> attribute(std::string_view name) {

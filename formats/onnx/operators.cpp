@@ -15,7 +15,8 @@ const Operator* find_operator(std::string_view type) {
          {activation_operators(), arithmetic_operators(), attention_operators(), constant_operators(),
           control_operators(), convolution_operators(), indexing_operators(), matrix_operators(),
           normalization_operators(), pooling_operators(), quantization_operators(), recurrent_operators(),
-          reduction_operators(), resize_operators(), sampling_operators(), shape_operators(), signal_operators()}) {
+          reduction_operators(), resize_operators(), sampling_operators(), shape_operators(), signal_operators(),
+          detection_operators(), selection_operators()}) {
       for (const Operator& row : family) rows.emplace(row.type, &row);
     }
     return rows;

@@ -39,6 +39,12 @@ Family sampling_operators();
 Family sequence_operators();
 Family shape_operators();
 Family signal_operators();
+Family bit_operators();
+Family detection_operators();
+Family linear_algebra_operators();
+Family microsoft_operators();
+Family selection_operators();
+Family text_operators();
 
 Value& packaged_operator(Lowering& n);
 
@@ -46,5 +52,9 @@ Value& packaged_operator(Lowering& n);
 Value& convolution(Lowering& n, Value& input, Value& weights, Value* bias);  // by the node's attributes
 Value& matrix_product(Lowering& n, Value& a, Value& b);                      // NumPy's
 Value& gather_elements(Lowering& n, Value& x, int axis, Value& positions);
+Value& matrix_inverse(Lowering& n, Value& x);
+
+// From positions in C order, in a tensor of those sizes, to an index for each of its axes, joined along `joined_axis`.
+Value& coordinates_of(Lowering& n, Value& positions, const Sizes& sizes, int joined_axis);
 
 }  // namespace nopal::importer

@@ -17,9 +17,10 @@ struct TensorDifference {
   std::string element;  // the type that the bundle stores it in
   double sqnr_db = 0;
   double max_error = 0;
-  int64_t not_finite = 0;  // elements that are NaN on either side, or infinite on only one
+  int64_t not_finite = 0;    // elements that are NaN on either side, or infinite on only one
+  int64_t other_shapes = 0;  // samples in which the data gave it another shape; what one side lacks counts as zeros
 
-  bool identical() const { return max_error == 0 && not_finite == 0; }
+  bool identical() const { return max_error == 0 && not_finite == 0 && other_shapes == 0; }
 };
 
 // `hits` out of `total`.

@@ -29,6 +29,7 @@ OrderedJson json_of(const std::vector<TensorDifference>& tensors) {
                     {"sqnr_db", tensor.sqnr_db},
                     {"max_error", tensor.max_error},
                     {"not_finite", tensor.not_finite},
+                    {"other_shapes", tensor.other_shapes},
                     {"identical", tensor.identical()}});
   }
   return list;

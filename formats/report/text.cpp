@@ -51,8 +51,12 @@ std::string tensor_table(std::string_view title, std::span<const TensorDifferenc
   if (tensors.empty()) return "";
   std::string text = fmt::format("\n{:>10} {:>10}  {:<5} {}\n", "SQNR", "max error", "type", title);
   for (const TensorDifference& tensor : tensors) {
-    text += fmt::format("{:>10} {:>10.3g}  {:<5} {}\n", sqnr_text(tensor), tensor.max_error, tensor.element,
+    text += fmt::format("{:>10} {:>10.3g}  {:<5} {}", sqnr_text(tensor), tensor.max_error, tensor.element,
                         printable(tensor.name));
+    if (tensor.other_shapes > 0) {
+      text += fmt::format(" (another shape in {} sample{})", tensor.other_shapes, tensor.other_shapes == 1 ? "" : "s");
+    }
+    text += '\n';
   }
   return text;
 }

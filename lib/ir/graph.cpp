@@ -146,6 +146,7 @@ void Graph::erase_unused_among(std::vector<Value*> candidates) {
       value.constant_.reset();
       erased.splice(erased.end(), values_, value.position_);
     } else if (Node* node = value.producer_; node != nullptr && std::ranges::all_of(node->outputs_, is_unused)) {
+      if (node->is<schema::SetSize>()) continue;  // its symbol is used without its output: see set_sizes.h
       std::ranges::copy(detach_inputs(*node), std::back_inserter(candidates));
       for (Value* output : node->outputs_) {
         output->producer_ = nullptr;

@@ -7,6 +7,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "lib/ir/set_sizes.h"
 #include "lib/ir/symbolic.h"
 #include "lib/ir/text.h"
 #include "lib/primitives/primitive.h"
@@ -135,6 +136,9 @@ std::vector<Array> interpret(const Graph& graph, std::span<const Array> inputs) 
     return value->is_constant() ? value->constant() : arrays.at(value);
   };
   for (const Node& node : graph.nodes()) {
+    if (const std::optional<Symbol> symbol = symbol_set_by(node)) {
+      symbols[symbol->name] = std::clamp(array_of(&node.input()).values<int64_t>()[0], symbol->lower, symbol->upper);
+    }
     const std::vector<Array> results =
         run(node.computation(), array_of, [&](const Symbol& symbol) { return symbols.at(symbol.name); });
     for (size_t i = 0; i < results.size(); ++i) arrays[&node.output(i)] = results[i];

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "lib/ir/interpret.h"
+#include "lib/ir/set_sizes.h"
 #include "lib/ir/text.h"
 #include "lib/primitives/primitive.h"
 #include "lib/support/error.h"
@@ -98,6 +99,9 @@ class Verifier {
 
 }  // namespace
 
-void verify(const Graph& graph) { Verifier().check(graph); }
+void verify(const Graph& graph) {
+  Verifier().check(graph);
+  verify_set_sizes(graph);
+}
 
 }  // namespace nopal

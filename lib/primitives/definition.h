@@ -28,6 +28,7 @@ extern const Definition arithmetic, broadcast_to, cast, concat, conv, custom, el
 extern const Definition begin_if, begin_else, end_if, begin_loop, end_loop, require;
 extern const Definition attention, norm, rotary;
 extern const Definition scaled_layer;
+extern const Definition eliminate, find_true, region_pool, reinterpret, set_size, sort_rows, suppress;
 
 // A list among the parameters, which may be absent.
 using List = const flatbuffers::Vector<int32_t>*;

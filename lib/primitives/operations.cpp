@@ -5,6 +5,12 @@
 namespace nopal::primitives {
 namespace {
 
+// By the float32 functions that are the same on every machine.
+double log_of_sum(double a, double b) {
+  if (a == b && std::isinf(a)) return a;
+  return (a < b ? b : a) + math::log1p(math::exp(static_cast<float>(-std::abs(a - b))));
+}
+
 // A double holds more than twice a float's digits, so rounding its result gives what float arithmetic would.
 double real_result(Operation operation, double a, double b) {
   switch (operation) {
@@ -23,6 +29,7 @@ double real_result(Operation operation, double a, double b) {
     case Operation::equal: return a == b ? 1 : 0;
     case Operation::less: return a < b ? 1 : 0;
     case Operation::less_equal: return a <= b ? 1 : 0;
+    case Operation::log_add: return log_of_sum(a, b);
     default: return b;
   }
 }
@@ -68,6 +75,7 @@ struct Integers {
       case Operation::bit_xor: return a ^ b;
       case Operation::shift_left: return b < 64 ? a << b : 0;
       case Operation::shift_right: return shifted_right();
+      case Operation::log_add: break;
     }
     return 0;
   }
@@ -82,6 +90,7 @@ Integers load_integers(Element a, Element b) {
 
 Fault check_operation(Operation operation, ElementType element) {
   if (operation > Operation::MAX) return "the operation is unknown";
+  if (operation == Operation::log_add) return is_float(element) ? nullptr : "the operation takes only floats";
   return is_float(element) && operation >= Operation::power ? "the operation takes no floats" : nullptr;
 }
 

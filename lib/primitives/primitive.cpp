@@ -43,6 +43,13 @@ const Definition* definition_of(schema::Primitive primitive) {
     case schema::Primitive::Loop: return &primitives::begin_loop;
     case schema::Primitive::EndLoop: return &primitives::end_loop;
     case schema::Primitive::Require: return &primitives::require;
+    case schema::Primitive::SetSize: return &primitives::set_size;
+    case schema::Primitive::Find: return &primitives::find_true;
+    case schema::Primitive::Suppress: return &primitives::suppress;
+    case schema::Primitive::SortRows: return &primitives::sort_rows;
+    case schema::Primitive::RegionPool: return &primitives::region_pool;
+    case schema::Primitive::Eliminate: return &primitives::eliminate;
+    case schema::Primitive::Reinterpret: return &primitives::reinterpret;
     case schema::Primitive::NONE: break;
   }
   return nullptr;

@@ -30,8 +30,35 @@ Status Layout::allocate() {
   NOPAL_TRY(dims_.allocate(program.dims()->size()));
   for (uint32_t i = 0; i < symbols_.size(); ++i) symbols_[i] = program.symbols()->Get(i)->upper();
   evaluate_dims(program, symbols_, dims_);
+  NOPAL_TRY(find_dims_that_follow_data());
   // The spare bytes give an empty tensor an address, and let a kernel load a whole vector at the end of the last.
   return arena_.allocate(model_.plan().arena_bytes() + kernels::alignment);
+}
+
+Status Layout::find_dims_that_follow_data() {
+  const std::span<const schema::Dim> dims = span_of(model_.program().dims());
+  NOPAL_TRY(is_set_by_step_.allocate(symbols_.size()));
+  NOPAL_TRY(follows_data_.allocate(dims.size()));
+  for (const schema::Step* step : *model_.program().steps()) {
+    const schema::Dim* size = size_set_by(*step, model_.program());
+    if (size != nullptr && size->kind() == schema::DimKind::symbol) is_set_by_step_[size->a()] = true;
+  }
+  std::ranges::transform(dims, follows_data_.begin(), [this](const schema::Dim& size) {
+    if (size.kind() == schema::DimKind::constant) return false;
+    if (size.kind() == schema::DimKind::symbol) return is_set_by_step_[size.a()];
+    return follows_data_[size.a()] || follows_data_[size.b()];
+  });
+  return NOPAL_OK;
+}
+
+bool Layout::any_follows_data(std::span<const uint32_t> dims) const {
+  return std::ranges::any_of(dims, [this](uint32_t number) { return follows_data_[number]; });
+}
+
+bool Layout::follows_data(const schema::Step& step) const {
+  const auto varies = [this](uint32_t number) { return any_follows_data(span_of(model_.tensor(number).shape())); };
+  return any_follows_data(span_of(step.dims())) || std::ranges::any_of(span_of(step.inputs()), varies) ||
+         std::ranges::any_of(span_of(step.outputs()), varies);
 }
 
 Tensor& Layout::tensor(uint32_t number) const {
@@ -45,7 +72,9 @@ const schema::Tensor& Layout::stored_input(size_t input) const {
 
 Status Layout::bind(ShapeOfInput shape_of_input) {
   const size_t input_count = model_.program().inputs()->size();
-  std::ranges::fill(symbols_, unbound);
+  for (size_t i = 0; i < symbols_.size(); ++i) {
+    if (!is_set_by_step_[i]) symbols_[i] = unbound;
+  }
   for (size_t input = 0; input < input_count; ++input) NOPAL_TRY(bind_axes(input, shape_of_input(input)));
   evaluate_dims(model_.program(), symbols_, dims_);
   for (size_t input = 0; input < input_count; ++input) {
@@ -110,12 +139,15 @@ Status Layout::update(Status blame) {
   const char* lead = blame == NOPAL_BAD_INPUT ? "the model can't run at these sizes" : "the bundle is damaged";
   const schema::Program& program = model_.program();
   is_placed_ = false;
+  ++epoch_;
   for (uint32_t number = 0; number < program.tensors()->size(); ++number) {
-    if (const Fault fault = is_constant(model_.tensor(number)) ? nullptr : place(number)) {
+    const Fault fault = place(number);
+    if (fault != nullptr && !any_follows_data(span_of(model_.tensor(number).shape()))) {
       return fail(blame, "%s: tensor '%s' %s", lead, name_of(model_.tensor(number)), fault);
     }
   }
   for (uint32_t step = 0; step < program.steps()->size(); ++step) {
+    if (follows_data(*program.steps()->Get(step))) continue;
     if (const Fault fault = check_shape_rule(*program.steps()->Get(step))) {
       return fail(blame, "%s: %s: %s", lead, model_.step_text(step).c_str(), fault);
     }
@@ -125,8 +157,52 @@ Status Layout::update(Status blame) {
   return NOPAL_OK;
 }
 
+Status Layout::settle(uint32_t step) {
+  const schema::Step& stored = *model_.program().steps()->Get(step);
+  const char* lead = "the model can't run at the sizes that its data gives";
+  for (const auto* numbers : {stored.inputs(), stored.outputs()}) {
+    for (const uint32_t number : span_of(numbers)) {
+      if (const Fault fault = place(number)) {
+        return fail(NOPAL_BAD_INPUT, "%s: tensor '%s' %s", lead, name_of(model_.tensor(number)), fault);
+      }
+    }
+  }
+  const Fault fault = check_shape_rule(stored);
+  return fault != nullptr ? fail(NOPAL_BAD_INPUT, "%s: %s: %s", lead, model_.step_text(step).c_str(), fault) : NOPAL_OK;
+}
+
+Status Layout::set_size(uint32_t step) {
+  const schema::Program& program = model_.program();
+  const schema::Step& stored = *program.steps()->Get(step);
+  const schema::Dim& size = *size_set_by(stored, program);
+  const int64_t value = *static_cast<const int64_t*>(tensor(stored.inputs()->Get(0)).data);
+  const schema::Symbol* symbol = size.kind() == schema::DimKind::symbol ? program.symbols()->Get(size.a()) : nullptr;
+  const int64_t lower = symbol != nullptr ? symbol->lower() : size.a(),
+                upper = symbol != nullptr ? symbol->upper() : size.a();
+  if (value < lower || value > upper) {
+    return fail(NOPAL_BAD_INPUT,
+                "the data makes the size '%.300s' %" PRId64 ", but the bundle takes it from %" PRId64 " to %" PRId64
+                "%s",
+                stored.op()->primitive_as_SetSize()->name()->c_str(), value, lower, upper,
+                value < 0 ? "" : ": convert again with a wider --dim for it");
+  }
+  if (symbol == nullptr || symbols_[size.a()] == value) return NOPAL_OK;
+  symbols_[size.a()] = placed_symbols_[size.a()] = value;
+  evaluate_dims(program, symbols_, dims_);
+  ++epoch_;
+  return NOPAL_OK;
+}
+
+// A tensor that doesn't fit is left empty, so that every tensor is always safe to read.
 Fault Layout::place(uint32_t number) {
+  if (is_constant(model_.tensor(number))) return nullptr;
   Tensor& activation = tensor(number);
+  const Fault fault = fit_in_arena(number, activation);
+  if (fault != nullptr) activation = {.data = arena_.data(), .element = activation.element, .rank = 1};
+  return fault;
+}
+
+Fault Layout::fit_in_arena(uint32_t number, Tensor& activation) const {
   if (!set_shape(activation, model_.tensor(number), [this](uint32_t size) { return dim(size); })) {
     return "has a size that is negative or too large";
   }

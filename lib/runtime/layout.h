@@ -1,5 +1,6 @@
 // A session's activations: their sizes in this run, and their places in the arena. Whenever the sizes change it proves
-// again that every tensor lies inside the arena and that every step obeys its shape rule.
+// again that every tensor lies inside the arena and that every step obeys its shape rule. For the sizes that follow the
+// data, which SetSize steps give, it proves that of each step just before the step runs.
 #pragma once
 
 #include <cstddef>
@@ -29,6 +30,15 @@ class Layout {
   bool is_current() const;
   [[nodiscard]] Status update(Status blame);
 
+  // Whether any size of the step or its tensors depends on a SetSize. update() leaves such a step to settle(), which
+  // must follow whenever epoch() has changed.
+  bool follows_data(const schema::Step& step) const;
+  [[nodiscard]] Status settle(uint32_t step);
+  uint64_t epoch() const { return epoch_; }
+
+  // Gives the symbol of a SetSize step the value of its input.
+  [[nodiscard]] Status set_size(uint32_t step);
+
   // Its address never changes. Nothing may write to a constant.
   Tensor& tensor(uint32_t number) const;
   int64_t dim(uint32_t number) const { return dims_[number]; }
@@ -37,7 +47,10 @@ class Layout {
   const schema::Tensor& stored_input(size_t input) const;
   Status bind_axes(size_t input, std::span<const int64_t> shape);
   Status wrong_shape(size_t input, std::span<const int64_t> shape) const;
+  Status find_dims_that_follow_data();
+  bool any_follows_data(std::span<const uint32_t> dims) const;
   Fault place(uint32_t number);
+  Fault fit_in_arena(uint32_t number, Tensor& activation) const;
   Fault check_shape_rule(const schema::Step& step);
 
   const Model& model_;
@@ -46,7 +59,10 @@ class Layout {
   Buffer<int64_t> symbols_;
   Buffer<int64_t> placed_symbols_;  // those that the tensors are right for, if is_placed_
   bool is_placed_ = false;
+  uint64_t epoch_ = 0;
   Buffer<int64_t> dims_;
+  Buffer<bool> is_set_by_step_;    // for each symbol
+  Buffer<bool> follows_data_;      // for each dim
   Buffer<TensorType> rule_types_;  // room for any one step's arguments to infer()
   Buffer<Dim> rule_dims_;
 };

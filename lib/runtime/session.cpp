@@ -39,7 +39,12 @@ Status Session::start(int threads) {
   NOPAL_TRY(pool_.start(threads));
   NOPAL_TRY(find_units());
   NOPAL_TRY(allocate_arguments());
-  return prepare(NOPAL_DAMAGED_BUNDLE);
+  NOPAL_TRY(prepare(NOPAL_DAMAGED_BUNDLE));
+  // Only to reserve their scratch: sizes that follow the data need not fit each other at their upper bounds.
+  for (Unit& unit : units_) {
+    if (unit.follows_data) static_cast<void>(settle(unit));
+  }
+  return reserve_scratch();
 }
 
 Status Session::find_units() {
@@ -49,7 +54,9 @@ Status Session::find_units() {
   for (uint32_t step = 0; step < steps.size();) {
     const schema::Binding* binding = binding_of(model_.plan(), step);
     unit_storage_[count++] = {.first_step = step, .step = steps.Get(step), .binding = binding};
-    step += binding != nullptr ? binding->step_count() : 1;
+    for (const uint32_t end = step + (binding != nullptr ? binding->step_count() : 1); step < end; ++step) {
+      unit_storage_[count - 1].follows_data |= layout_.follows_data(*steps.Get(step));
+    }
   }
   units_ = unit_storage_.take(count);
   return NOPAL_OK;
@@ -115,12 +122,27 @@ Status Session::prepare(Status blame) {
   is_prepared_ = false;
   NOPAL_TRY(layout_.update(blame));
   for (Unit& unit : units_) {
-    std::ranges::transform(span_of(unit.step->dims()), unit.dims.begin(),
-                           [this](uint32_t dim) { return layout_.dim(dim); });
-    if (unit.binding != nullptr) NOPAL_TRY(prepare_kernel(unit, blame));
+    if (!unit.follows_data) NOPAL_TRY(prepare_unit(unit, blame));
   }
   NOPAL_TRY(reserve_scratch());
   is_prepared_ = true;
+  return NOPAL_OK;
+}
+
+Status Session::prepare_unit(Unit& unit, Status blame) {
+  std::ranges::transform(span_of(unit.step->dims()), unit.dims.begin(),
+                         [this](uint32_t dim) { return layout_.dim(dim); });
+  return unit.binding != nullptr ? prepare_kernel(unit, blame) : NOPAL_OK;
+}
+
+// Prepares a unit that follows the data for the sizes as they are now.
+Status Session::settle(Unit& unit) {
+  if (unit.settled_epoch == layout_.epoch()) return NOPAL_OK;
+  const uint32_t step_count = unit.binding != nullptr ? unit.binding->step_count() : 1;
+  for (uint32_t i = 0; i < step_count; ++i) NOPAL_TRY(layout_.settle(unit.first_step + i));
+  NOPAL_TRY(prepare_unit(unit, NOPAL_BAD_INPUT));
+  NOPAL_TRY(reserve_scratch());
+  unit.settled_epoch = layout_.epoch();
   return NOPAL_OK;
 }
 
@@ -141,15 +163,18 @@ Status Session::prepare_kernel(Unit& unit, Status blame) {
 // After start() this allocates only for a kernel that wants more scratch for smaller sizes.
 Status Session::reserve_scratch() {
   const uint64_t needed = uint64_t{worker_scratch_bytes_} * pool_.threads() + shared_scratch_bytes_;
-  return needed <= scratch_.size() ? NOPAL_OK : scratch_.allocate(needed);
+  const Status status = needed <= scratch_.size() ? NOPAL_OK : scratch_.allocate(needed);
+  if (status != NOPAL_OK) is_prepared_ = false;
+  return status;
 }
 
 Status Session::execute(Observer observer) {
   if (!is_prepared_) return fail(NOPAL_BAD_ARGUMENT, "the session has no valid sizes");
   const StandardFloatMode float_mode;
   if (observer) NOPAL_TRY(show_inputs(observer));
-  for (const Unit& unit : units_) {
+  for (Unit& unit : units_) {
     const uint64_t start = profile_ != nullptr ? nanoseconds_now() : 0;
+    if (unit.follows_data) NOPAL_TRY(settle(unit));
     NOPAL_TRY(unit.binding != nullptr ? run_kernel(unit) : run_reference(unit));
     if (profile_ != nullptr) profile_[unit.first_step] += nanoseconds_now() - start;
     if (!observer) continue;
@@ -165,7 +190,11 @@ Status Session::show_inputs(Observer observer) const {
   return NOPAL_OK;
 }
 
-Status Session::run_reference(const Unit& unit) const {
+Status Session::run_reference(const Unit& unit) {
+  if (unit.step->op()->primitive_type() == schema::Primitive::SetSize) {
+    NOPAL_TRY(layout_.set_size(unit.first_step));
+    unit.dims[0] = layout_.dim(unit.step->dims()->Get(0));
+  }
   const kernels::Call& call = unit.call;
   if (is_custom(*unit.step)) return run_custom_step(model_, unit.first_step, call.inputs, call.outputs);
   const Fault fault = evaluate({.op = unit.step->op(),

@@ -44,6 +44,8 @@ class Session {
     std::span<int64_t> dims;
     kernels::Call call{};
     kernels::Schedule schedule{};
+    bool follows_data = false;
+    uint64_t settled_epoch = 0;  // the layout's, for which a unit that follows the data is prepared
 
     std::span<const uint32_t> inputs() const {
       return span_of(binding != nullptr ? binding->inputs() : step->inputs());
@@ -58,9 +60,11 @@ class Session {
   Status allocate_arguments();
   void look_up_arguments(Unit& unit, std::byte* state);
   Status prepare(Status blame);
+  Status prepare_unit(Unit& unit, Status blame);
+  Status settle(Unit& unit);
   Status prepare_kernel(Unit& unit, Status blame);
   Status reserve_scratch();
-  Status run_reference(const Unit& unit) const;
+  Status run_reference(const Unit& unit);
   Status run_kernel(const Unit& unit);
   Status show_inputs(Observer observer) const;
 

@@ -13,6 +13,12 @@ void evaluate_dims(const schema::Program& program, std::span<const int64_t> symb
   }
 }
 
+const schema::Dim* size_set_by(const schema::Step& step, const schema::Program& program) {
+  const std::span<const uint32_t> dims = span_of(step.dims());
+  const bool sets_size = step.op()->primitive_type() == schema::Primitive::SetSize && dims.size() == 1;
+  return sets_size ? &span_of(program.dims())[dims[0]] : nullptr;
+}
+
 bool set_constant_shape(Tensor& tensor, const schema::Tensor& stored, const schema::Program& program) {
   return set_shape(tensor, stored, [dims = span_of(program.dims())](uint32_t dim) {
     return dims[dim].kind() == schema::DimKind::constant ? dims[dim].a() : -1;

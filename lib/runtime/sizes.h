@@ -10,6 +10,9 @@ namespace nopal::runtime {
 
 void evaluate_dims(const schema::Program& program, std::span<const int64_t> symbols, std::span<int64_t> dims);
 
+// The dim that a SetSize step sets, or null for any other step.
+const schema::Dim* size_set_by(const schema::Step& step, const schema::Program& program);
+
 // Gives a tensor its type and its shape, with size_of_dim(number) for each axis. False if a size is negative, or if
 // the sizes other than 0 multiply to more than max_elements, so that no product of some of them can overflow.
 template <class SizeOfDim>

@@ -79,8 +79,9 @@ class BundleVerifier {
     NOPAL_TRY(each("dim", *program_.dims(), &BundleVerifier::check_dim));
     NOPAL_TRY(each("tensor", *program_.tensors(), &BundleVerifier::check_tensor));
     NOPAL_TRY(each("input", *program_.inputs(), &BundleVerifier::check_input));
-    NOPAL_TRY(each("symbol", *program_.symbols(), &BundleVerifier::check_symbol));
     NOPAL_TRY(each("step", *program_.steps(), &BundleVerifier::check_step));
+    NOPAL_TRY(each("step", *program_.steps(), &BundleVerifier::check_set_size));
+    NOPAL_TRY(each("symbol", *program_.symbols(), &BundleVerifier::check_symbol));
     NOPAL_TRY(each("output", *program_.outputs(), &BundleVerifier::check_output));
     return each("tensor", *program_.tensors(), &BundleVerifier::check_quantization);
   }
@@ -154,7 +155,15 @@ class BundleVerifier {
 
   Fault check_symbol(const schema::Symbol& symbol) const {
     if (symbol.lower() < 0 || symbol.lower() > symbol.upper()) return "has impossible bounds";
-    return bound_[current_] ? nullptr : "is not the size of any input's axis";
+    return bound_[current_] ? nullptr : "is not the size of any input's axis, and no step sets it";
+  }
+
+  Fault check_set_size(const schema::Step& step) {
+    if (step.op()->primitive_type() != schema::Primitive::SetSize) return nullptr;
+    const schema::Dim* size = size_set_by(step, program_);
+    if (size != nullptr && size->kind() == schema::DimKind::constant) return nullptr;
+    if (size == nullptr || size->kind() != schema::DimKind::symbol) return "sets a size that is no symbol";
+    return std::exchange(bound_[size->a()], true) ? "sets a symbol that has a value already" : nullptr;
   }
 
   Fault check_step(const schema::Step& step) {
@@ -276,7 +285,7 @@ class BundleVerifier {
   const Sections& sections_;
   size_t budget_;
   Buffer<uint32_t> defined_;  // for each tensor, its moment
-  Buffer<bool> bound_;        // for each symbol, whether an input gives it a value
+  Buffer<bool> bound_;        // for each symbol, whether an input or a step gives it a value
   uint32_t current_ = 0;      // the number of the item that each() is at
   size_t activation_count_ = 0;
   size_t result_count_ = 0;

@@ -29,7 +29,6 @@ NEEDED_WHEN_CONVERTING = {
     "BlackmanWindow": [0],
     "CenterCropPad": [1],
     "Col2Im": [1, 2],
-    "Compress": [1],
     "ConstantOfShape": [0],
     "CumProd": [1],
     "CumSum": [1],
@@ -46,11 +45,10 @@ NEEDED_WHEN_CONVERTING = {
     "Reshape": [1],
     "Resize": [1, 2, 3],
     "STFT": [1, 3],
-    "Slice": [1, 2, 3, 4],
+    "Slice": [3, 4],
     "Split": [1],
     "Squeeze": [1],
     "Tile": [1],
-    "TopK": [1],
     "Unsqueeze": [1],
     "Upsample": [1],
 }
@@ -171,11 +169,13 @@ def check(case: TestCase, folder: Path) -> None:
     source, bundle = folder / "model.onnx", folder / "model.nopal"
     onnx.save(model, source)
     call("nopal", "convert", "--input", source, "--output", bundle, "--quant", "none", may_refuse=True)
-    call("nopal-run", "--model", bundle, "--input_list", write_input_list(folder, inputs), "--output_dir", folder)
+    listed = write_input_list(folder, inputs)
+    outcome = json.loads(call("nopal-run", "--model", bundle, "--input_list", listed, "--output_dir", folder, "--json"))
     ports = json.loads(call("nopal", "inspect", bundle, "--json"))["outputs"]
-    for port, expected in zip(ports, case.data_sets[0][1], strict=True):
+    (shapes,) = outcome.get("output_shapes", [[port["shape"] for port in ports]])
+    for port, shape, expected in zip(ports, shapes, case.data_sets[0][1], strict=True):
         file = folder / "Result_0" / (re.sub(r"[^A-Za-z0-9]", "_", port["name"]) + ".raw")
-        compare(case, port["name"], np.fromfile(file, np.float32), port["shape"], as_array(expected))
+        compare(case, port["name"], np.fromfile(file, np.float32), shape, as_array(expected))
 
 
 def judge(case: TestCase, original: TestCase) -> Result:

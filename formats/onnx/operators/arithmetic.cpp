@@ -1,6 +1,7 @@
 // Arithmetic, comparison and logic. Floats become stages, which passes can fuse; other types are computed exactly.
 #include <limits>
 
+#include "formats/onnx/estimates.h"
 #include "formats/onnx/operators.h"
 
 namespace nopal::importer {
@@ -113,9 +114,23 @@ Value& lower_is_inf(Lowering& n) {
 
 Value& lower_where(Lowering& n) { return n.select(n.input(0), n.input(1), n.input(2)); }
 
+// Exporters work sizes out in floats, as in floor(height * 0.5). Where that is exact, they stay sizes.
+Value& cast_following_sizes(Lowering& n, Value& x, ElementType element) {
+  Value& y = n.cast(x, element);
+  const bool may_be_sizes = is_float(x.type.element) && (element == ElementType::i64 || element == ElementType::i32);
+  if (!may_be_sizes || y.is_constant() || !y.shape().is_constant() || y.shape().count().upper() > max_rank) return y;
+  Sizes sizes;
+  for (const Estimate& estimate : estimate_elements(n.workspace(), y)) {
+    const std::optional<Dim> size = estimate.size();
+    if (!size) return y;
+    sizes.push_back(*size);
+  }
+  return n.cast(n.reshape(n.size_list(sizes), sizes_of(y)), element);
+}
+
 Value& lower_cast(Lowering& n) {
   n.disregard({"saturate", "round_mode"});  // these are for float8
-  return n.cast(n.input(), computed_element(n.required<int64_t>("to")));
+  return cast_following_sizes(n, n.input(), computed_element(n.required<int64_t>("to")));
 }
 
 Value& lower_cast_like(Lowering& n) {

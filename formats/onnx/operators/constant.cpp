@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "formats/onnx/operators.h"
+#include "formats/onnx/run_time_sizes.h"
 
 namespace nopal::importer {
 namespace {
@@ -17,7 +18,7 @@ Value& lower_constant(Lowering& n) {
 
 Value& lower_constant_of_shape(Lowering& n) {
   const auto value = n.attribute<OnnxTensor>("value");
-  return n.broadcast(value ? n.reshape(n.tensor(*value), {}) : n.number(0), n.sizes_input(0));
+  return n.broadcast(value ? n.reshape(n.tensor(*value), {}) : n.number(0), n.any_sizes_input(0));
 }
 
 Value& lower_shape(Lowering& n) {
@@ -42,8 +43,36 @@ Value& float_range(Lowering& n) {
   return n.apply(n.real_range(static_cast<int64_t>(count)), Function::affine, {step, start});
 }
 
+// ONNX Runtime divides in float64. By a whole step float32 gives the same, and can be followed as a size.
+Value& steps_to_cover(Lowering& n, Value& span, Value& step) {
+  using enum Function;
+  if (size_if_known(n, step)) {
+    return n.cast(n.chain(span, {{div, {step}}, {mul, {-1}}, {floor}, {mul, {-1}}}), ElementType::i64);
+  }
+  Value& quotient = n.exact(Operation::divide, n.cast(span, ElementType::f64), n.cast(step, ElementType::f64));
+  Value& whole = n.cast(quotient, ElementType::i64);
+  Value& has_rest = n.exact(Operation::less, n.cast(whole, ElementType::f64), quotient);
+  return n.exact(Operation::add, whole, n.cast(has_rest, ElementType::i64));
+}
+
+Value& run_time_range(Lowering& n) {
+  using enum Operation;
+  const ElementType element = n.input().type.element, wide = is_float(element) ? element : ElementType::i64;
+  const auto scalar = [&](size_t index) -> Value& { return n.reshape(n.cast(n.input(index), wide), {}); };
+  Value &start = scalar(0), &step = scalar(2), &span = n.exact(subtract, scalar(1), start);
+  const auto counted = [&](Value& steps) -> Value& { return n.range(run_time_size(n, n.exact(max, steps, 0), 0)); };
+  if (is_float(element)) {
+    return n.apply(n.cast(counted(steps_to_cover(n, span, step)), element), Function::affine, {step, start});
+  }
+  Value& nearly_a_step = n.exact(subtract, step, n.select(n.exact(less, step, 0), n.size(-1), 1));
+  Value& numbers = counted(n.exact(divide, n.exact(add, span, nearly_a_step), step));
+  return n.cast(n.exact(add, n.exact(multiply, numbers, step), start), element);
+}
+
 Value& lower_range(Lowering& n) {
   n.disregard({"stash_type"});
+  const auto is_settled = [&](const Value* x) { return x->is_constant() || n.known(*x); };
+  if (!std::ranges::all_of(n.inputs(), is_settled) || !n.input(2).is_constant()) return run_time_range(n);
   if (is_float(n.input().type.element)) return float_range(n);
   const Dim start = n.size_input(0), limit = n.size_input(1), step = fixed(n.size_input(2));
   if (step == 0) throw Error("its step is 0");

@@ -1,5 +1,6 @@
 // Operators that take their positions from a tensor. All are NumPy's indexing, with ranges for the axes that stay.
 #include "formats/onnx/operators.h"
+#include "formats/onnx/run_time_sizes.h"
 
 namespace nopal::importer {
 namespace {
@@ -84,11 +85,10 @@ Value& lower_tensor_scatter(Lowering& n) {
 Value& lower_one_hot(Lowering& n) {
   Value& given = n.cast(n.input(0), ElementType::i64);
   const int axis = n.axis(-1, given.rank() + 1);
-  const std::optional<Sizes> depth = n.known(n.cast(n.input(1), ElementType::i64));
-  if (!depth || depth->size() != 1) throw Unsupported("its depth must be one number that is known when converting");
+  const Dim depth = run_time_size(n, n.cast(n.input(1), ElementType::i64), axis);
   Value& x = n.reshape(given, joined<Dim>({sizes_of(given, 0, axis), {1}, sizes_of(given, axis, given.rank())}));
-  Value& from_start = n.select(n.exact(Operation::less, x, 0), n.exact(Operation::add, x, n.size(depth->front())), x);
-  Value& is_hot = n.exact(Operation::equal, from_start, positions_along(n, depth->front(), axis, x.rank()));
+  Value& from_start = n.select(n.exact(Operation::less, x, 0), n.exact(Operation::add, x, n.size(depth)), x);
+  Value& is_hot = n.exact(Operation::equal, from_start, positions_along(n, depth, axis, x.rank()));
   Value& values = n.input_of_rank(2, 1, 1);
   return n.select(is_hot, n.slice(values, 0, 1, 1), n.slice(values, 0, 0, 1));
 }
@@ -105,19 +105,7 @@ Value& lower_reverse_sequence(Lowering& n) {
   return n.gather(x, 0, indices);
 }
 
-Value& lower_compress(Lowering& n) {
-  const std::optional<int64_t> axis = n.attribute<int64_t>("axis");
-  Value& x = axis ? n.input() : n.reshape(n.input(), {n.input().shape().count()});
-  const Integers keeps = n.integers_input(1);
-  Integers kept;
-  for (int64_t i = 0; i < std::ssize(keeps); ++i) {
-    if (keeps[i] != 0) kept.push_back(i);
-  }
-  return n.gather(x, resolve_axis(axis.value_or(0), x.rank()), {&n.constant(Array::vector(kept))});
-}
-
 constexpr Operator indexing_table[] = {
-    {"Compress", lower_compress},
     {"Gather", lower_gather},
     {"GatherElements", lower_gather_elements},
     {"GatherND", lower_gather_nd},

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "formats/onnx/operators.h"
+#include "formats/onnx/run_time_sizes.h"
 
 namespace nopal::importer {
 namespace {
@@ -115,7 +116,7 @@ Value& lower_top_k(Lowering& n) {
   n.disregard({"sorted"});  // they always are
   Value& x = n.input();
   const int axis = n.axis(-1, x.rank());
-  const Dim count = n.opset() < 10 ? n.required<int64_t>("k") : n.size_input(1);
+  const Dim count = n.opset() < 10 ? n.required<int64_t>("k") : run_time_size(n, n.input(1), axis, x.shape()[axis]);
   Value& positions = top_positions(n, x, axis, count, !n.flag("largest", true));
   n.set_output(1, positions);
   return gather_elements(n, x, axis, positions);

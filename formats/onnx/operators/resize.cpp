@@ -5,6 +5,7 @@
 
 #include "formats/onnx/operators.h"
 #include "formats/onnx/operators/filters.h"
+#include "formats/onnx/run_time_sizes.h"
 
 namespace nopal::importer {
 namespace {
@@ -38,13 +39,13 @@ ResizeMode read_resize_mode(Lowering& n) {
           n.real("extrapolation_value", 0)};
 }
 
-Dim scaled_size(Dim size, float scale) {
+Dim scaled_size(Lowering& n, int axis, Dim size, float scale) {
   constexpr int64_t denominator = 256;
   if (std::isnan(scale) || scale <= 0 || scale > 1e6F) throw Error("its scale {} is out of range", scale);
   const float numerator = scale * denominator;
   if (!size.is_constant() && numerator == std::floor(numerator))
     return size * static_cast<int64_t>(numerator) / denominator;
-  return static_cast<int64_t>(static_cast<float>(fixed(size)) * scale);
+  return run_time_size(n, n.cast(n.apply(n.real_size(size), Function::mul, {scale}), ElementType::i64), axis);
 }
 
 float size_ratio(const ResizedAxis& axis) {
@@ -70,7 +71,7 @@ std::vector<ResizedAxis> read_resized_axes(Lowering& n, const Value& x, bool cro
   const std::optional<Integers> listed = n.attribute<Integers>("axes");
   const Axes axes = listed ? resolve_axes({listed->begin(), listed->end()}, x.rank()) : axes_between(0, x.rank());
   const std::vector<float> scales = read_scales(n), roi = crops ? n.reals_input(1) : std::vector<float>();
-  const Sizes sizes = n.has_input(3) ? n.sizes_input(3) : Sizes();
+  const Sizes sizes = n.has_input(3) ? n.any_sizes_input(3) : Sizes();
   if (axes.empty() || (scales.empty() ? sizes.size() : scales.size()) != axes.size() ||
       (!scales.empty() && !sizes.empty())) {
     throw Error("it needs either a scale or a size for each of {} axes", axes.size());
@@ -81,7 +82,7 @@ std::vector<ResizedAxis> read_resized_axes(Lowering& n, const Value& x, bool cro
   for (size_t i = 0; i < axes.size(); ++i) {
     const Dim from = x.shape()[axes[i]];
     resized.push_back(scales.empty() ? ResizedAxis{axes[i], from, sizes[i]}
-                                     : ResizedAxis{axes[i], from, scaled_size(from, scales[i]), scales[i]});
+                                     : ResizedAxis{axes[i], from, scaled_size(n, axes[i], from, scales[i]), scales[i]});
     if (crops) std::tie(resized.back().roi_start, resized.back().roi_end) = std::pair(roi[i], roi[axes.size() + i]);
   }
   const std::string_view policy = n.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});

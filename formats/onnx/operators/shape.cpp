@@ -1,5 +1,7 @@
 // Operators that move elements by a pattern which the shapes alone decide.
+#include "formats/onnx/estimates.h"
 #include "formats/onnx/operators.h"
+#include "formats/onnx/run_time_sizes.h"
 #include "lib/ir/symbolic.h"
 
 namespace nopal::importer {
@@ -21,10 +23,38 @@ Dim remaining_size(const Value& x, const Sizes& others) {
   return checked_shape(own).count() / divisor;
 }
 
+// Of a new shape that is not all known when converting. A single unknown size is whatever remains.
+Sizes run_time_shape(Lowering& n, const Value& x, bool zero_copies) {
+  using enum Operation;
+  std::vector<Value*> numbers = scalars_of(n, n.input(1));
+  Sizes sizes;
+  Axes unknown;
+  for (const Value* number : numbers) {
+    const std::optional<Dim> size = size_if_known(n, *number);
+    if (!size) unknown.push_back(static_cast<int>(sizes.size()));
+    sizes.push_back(size.value_or(-1));
+  }
+  if (std::ranges::count(sizes, -1) <= 1) return sizes;
+
+  Value* product = &n.size(-1);  // of the others, where one is -1
+  for (int axis = 0; axis < std::ssize(numbers); ++axis) {
+    Value*& number = numbers[axis];
+    if (zero_copies && axis < x.rank())
+      number = &n.select(n.exact(equal, *number, 0), n.size(x.shape()[axis]), *number);
+    product = &n.exact(multiply, *product, *number);
+  }
+  Value& remaining = n.exact(divide, n.size(x.shape().count()), n.exact(max, *product, 1));
+  for (const int axis : unknown) {
+    Value& number = n.select(n.exact(less, *numbers[axis], 0), remaining, *numbers[axis]);
+    sizes[axis] = run_time_size(n, number, axis, x.shape().count());
+  }
+  return sizes;
+}
+
 Value& lower_reshape(Lowering& n) {
   Value& x = n.input();
-  Sizes sizes = n.sizes_input(1);
   const bool zero_copies = !n.flag("allowzero");
+  Sizes sizes = n.known(n.input(1)) ? n.sizes_input(1) : run_time_shape(n, x, zero_copies);
   for (int axis = 0; zero_copies && axis < std::ssize(sizes); ++axis) {
     if (sizes[axis] == 0) sizes[axis] = x.shape()[resolve_axis(axis, x.rank())];
   }
@@ -94,7 +124,9 @@ Value& lower_split(Lowering& n) {
   Value& x = n.input();
   const int axis = n.axis(0, x.rank());
   const auto count = static_cast<int64_t>(n.output_count());
-  const Sizes parts = n.list("split", 1, 13).value_or(equal_parts(x.shape()[axis], count));
+  const Sizes parts = n.has_input(1) && !n.known(n.input(1))
+                          ? run_time_sizes(n, n.input(1), x.shape()[axis])
+                          : n.list("split", 1, 13).value_or(equal_parts(x.shape()[axis], count));
   if (std::ssize(parts) != count || n.integer("num_outputs", count) != count) {
     throw Error("its {} outputs are not as many as its parts", count);
   }
@@ -110,37 +142,83 @@ Value& lower_split(Lowering& n) {
   return *pieces[0];
 }
 
-// An index counted from the start, and kept within lowest..highest.
-Dim clamped_index(Dim index, Dim size, Dim lowest, Dim highest) {
-  if (index.lower() < 0 && index.upper() >= 0) {
-    throw Unsupported("the sign of its bound {} depends on the input's size", to_string(index));
+// Where a slice starts or ends: a size, or else an i64 scalar.
+struct SliceBound {
+  std::optional<Dim> size;
+  Value* number = nullptr;
+
+  Value& value(Lowering& n) const { return size ? n.size(*size) : *number; }
+};
+
+std::vector<SliceBound> slice_bounds(Lowering& n, std::string_view name, size_t index) {
+  std::vector<SliceBound> bounds;
+  if (n.has_input(index) && !n.known(n.input(index))) {
+    for (Value* number : scalars_of(n, n.input(index))) bounds.push_back({size_if_known(n, *number), number});
+    return bounds;
   }
-  if (index.lower() >= size.upper()) return highest;
-  if (index.upper() < -size.upper()) return min(lowest, highest);
-  return min(max(index.upper() < 0 ? index + size : index, lowest), highest);
+  const std::optional<Sizes> sizes = n.list(name, index, 10);
+  if (!sizes) throw Error("its {} are missing", name);
+  for (const Dim size : *sizes) bounds.push_back({size});
+  return bounds;
+}
+
+// Counted from the start, and kept within lowest..highest.
+SliceBound clamped_bound(Lowering& n, const SliceBound& bound, Dim size, Dim lowest, Dim highest) {
+  if (!bound.size || (bound.size->lower() < 0 && bound.size->upper() >= 0)) {
+    Value& given = bound.value(n);
+    Value& from_end = n.exact(Operation::add, n.exact(Operation::min, given, 0), n.size(size));
+    Value& index = n.select(n.exact(Operation::less, given, 0), from_end, given);
+    return {.number = &n.exact(Operation::min, n.exact(Operation::max, index, n.size(lowest)), n.size(highest))};
+  }
+  const Dim index = *bound.size;
+  if (index.lower() >= size.upper()) return {highest};
+  if (index.upper() < -size.upper()) return {min(lowest, highest)};
+  return {min(max(index.upper() < 0 ? index + size : index, lowest), highest)};
+}
+
+// The most elements from one bound to the other: few in x[i : i + 4], wherever i may be.
+Dim longest_slice(Lowering& n, const SliceBound& first, const SliceBound& last, Dim size, int step) {
+  const Source from = estimate_elements(n.workspace(), first.value(n)).front().source,
+               to = estimate_elements(n.workspace(), last.value(n)).front().source;
+  const int64_t distance = step > 0 ? to.offset - from.offset : from.offset - to.offset;
+  const bool are_tied = from.tensor != nullptr && from.tensor == to.tensor && from.position == to.position;
+  return ((are_tied && distance >= 0 ? min(size, distance) : size) + (std::abs(step) - 1)) / std::abs(step);
+}
+
+// The first index and the count.
+std::pair<Dim, Dim> slice_along(Lowering& n, int axis, const SliceBound& first, const SliceBound& last, int step) {
+  const Dim size = n.input().shape()[axis], highest = step > 0 ? size : size - 1;
+  const SliceBound start = clamped_bound(n, first, size, 0, highest),
+                   end = clamped_bound(n, last, size, step > 0 ? 0 : -1, highest);
+  const int stride = std::abs(step);
+  if (start.size && end.size) {
+    const Dim span = step > 0 ? *end.size - *start.size : *start.size - *end.size;
+    return {*start.size, max((span + (stride - 1)) / stride, 0)};
+  }
+  Value& span = n.exact(Operation::subtract, (step > 0 ? end : start).value(n), (step > 0 ? start : end).value(n));
+  Value& steps =
+      n.exact(Operation::max, n.exact(Operation::divide, n.exact(Operation::add, span, stride - 1), stride), 0);
+  const Dim count = run_time_size(n, steps, axis, longest_slice(n, first, last, size, step));
+  if (start.size) return {*start.size, count};
+  return {run_time_size(n, n.exact(Operation::max, *start.number, 0), fmt::format("{}.start", axis), size), count};
 }
 
 Value& lower_slice(Lowering& n) {
   Value& x = n.input();
-  const std::optional<Sizes> firsts = n.list("starts", 1, 10), lasts = n.list("ends", 2, 10),
-                             given = n.list("axes", 3, 10);
-  if (!firsts || !lasts) throw Error("its starts or ends are missing");
+  const std::vector<SliceBound> firsts = slice_bounds(n, "starts", 1), lasts = slice_bounds(n, "ends", 2);
+  const std::optional<Sizes> given = n.list("axes", 3, 10);
   const Axes axes =
-      given ? resolve_axes(*given, x.rank()) : axes_between(0, std::min<int>(std::ssize(*firsts), x.rank()));
+      given ? resolve_axes(*given, x.rank()) : axes_between(0, std::min<int>(std::ssize(firsts), x.rank()));
   const Integers strides = n.has_input(4) ? n.integers_input(4) : Integers(axes.size(), 1);
-  if (firsts->size() != axes.size() || lasts->size() != axes.size() || strides.size() != axes.size()) {
+  if (firsts.size() != axes.size() || lasts.size() != axes.size() || strides.size() != axes.size()) {
     throw Error("its starts, ends, axes and steps differ in length");
   }
   Sizes starts(x.rank()), counts = sizes_of(x);
   std::vector<int> steps(x.rank(), 1);
   for (size_t i = 0; i < axes.size(); ++i) {
-    const Dim size = x.shape()[axes[i]];
     const int step = static_cast<int>(std::clamp<int64_t>(strides[i], -INT32_MAX, INT32_MAX));
     if (step == 0) throw Error("a step is 0");
-    const Dim highest = step > 0 ? size : size - 1;
-    const Dim start = clamped_index((*firsts)[i], size, 0, highest);
-    const Dim end = clamped_index((*lasts)[i], size, step > 0 ? 0 : -1, highest);
-    const Dim count = max(((step > 0 ? end - start : start - end) + (std::abs(step) - 1)) / std::abs(step), 0);
+    const auto [start, count] = slice_along(n, axes[i], firsts[i], lasts[i], step);
     starts[axes[i]] = count == 0 ? 0 : start;
     counts[axes[i]] = count;
     steps[axes[i]] = count.upper() > 1 ? step : 1;
@@ -160,7 +238,7 @@ Value& lower_pad(Lowering& n) {
   Value& x = n.input();
   const schema::PadMode mode = pad_mode(n.choice("mode", {"constant", "edge", "reflect", "wrap"}));
   const Axes axes = n.has_input(3) ? resolve_axes(n.sizes_input(3), x.rank()) : axes_between(0, x.rank());
-  const Sizes pads = n.list("pads", 1, 11).value_or(Sizes());
+  const Sizes pads = n.opset() >= 11 ? n.any_sizes_input(1) : n.list("pads", 1, 11).value_or(Sizes());
   if (pads.size() != 2 * axes.size()) throw Error("it has {} pads for {} axes", pads.size(), axes.size());
 
   Sizes before(x.rank()), after(x.rank()), starts(x.rank()), counts = sizes_of(x);
@@ -184,7 +262,7 @@ Value& lower_center_crop_pad(Lowering& n) {
   Value* x = &n.input();
   const std::optional<Integers> given = n.attribute<Integers>("axes");
   const Axes axes = given ? resolve_axes({given->begin(), given->end()}, x->rank()) : axes_between(0, x->rank());
-  const Sizes sizes = n.sizes_input(1);
+  const Sizes sizes = n.any_sizes_input(1);
   if (sizes.size() != axes.size()) throw Error("it has {} sizes for {} axes", sizes.size(), axes.size());
   for (size_t i = 0; i < axes.size(); ++i) {
     const Dim size = x->shape()[axes[i]], kept = min(size, sizes[i]), added = sizes[i] - kept;
@@ -193,18 +271,31 @@ Value& lower_center_crop_pad(Lowering& n) {
   return *x;
 }
 
+// Along an axis that the input already has, only a size that may be 1 can grow.
 Value& lower_expand(Lowering& n) {
-  Shape shape = n.input().shape();
-  const Shape given = checked_shape(n.sizes_input(1));
-  if (!broadcast(shape, given)) {
-    throw Error("{} doesn't broadcast with {}", to_string(n.input().shape()), to_string(given));
+  Value& x = n.input();
+  const std::vector<Value*> numbers = scalars_of(n, n.input(1));
+  const int count = static_cast<int>(numbers.size());
+  Sizes sizes = joined({Sizes(std::max(count - x.rank(), 0), 1), sizes_of(x)});
+  for (int i = 0; i < count; ++i) {
+    const int axis = static_cast<int>(sizes.size()) - count + i;
+    const Dim own = sizes[axis];
+    const std::optional<Dim> given = size_if_known(n, *numbers[i]);
+    if (own == 1) {
+      sizes[axis] = run_time_size(n, *numbers[i], axis);
+    } else if (given && given->is_constant() && *given != 1) {
+      sizes[axis] = *given;
+    } else if (given != own && given != Dim(1) && own.lower() <= 1 && own.upper() >= 1) {
+      Value& grown = n.select(n.exact(Operation::equal, n.size(own), 1), *numbers[i], n.size(own));
+      sizes[axis] = run_time_size(n, grown, axis);
+    }
   }
-  return n.broadcast(n.input(), {shape.begin(), shape.end()});
+  return n.broadcast(x, sizes);
 }
 
 Value& lower_tile(Lowering& n) {
   Value* x = &n.input();
-  const Sizes repeats = n.sizes_input(1);
+  const Sizes repeats = n.any_sizes_input(1);
   if (std::ssize(repeats) != x->rank()) throw Error("it has {} repeats for {} axes", repeats.size(), x->rank());
   for (int axis = 0; axis < x->rank(); ++axis) {
     if (repeats[axis] == 1) continue;
