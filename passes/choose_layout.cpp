@@ -57,6 +57,7 @@ bool is_channels_last(const Value& value) {
     const Node* producer = sources[i]->producer();
     if (producer == nullptr) continue;
     if (producer->is<schema::Conv>() || producer->is<schema::Pool>()) return true;
+    if (producer->is<schema::ScaledLayer>()) return producer->input(1).rank() > 2;
     if (!works_in_any_layout(*producer)) continue;
     for (const Value* input : producer->inputs()) {
       if (!input->is_constant() && sources.size() < lookahead) sources.push_back(input);

@@ -31,7 +31,6 @@ void merge_small_groups(Graph& graph, PassContext& context);
 void merge_stages(Graph& graph, PassContext& context);
 
 void find_integer_layers(Graph& graph, PassContext& context);
-void fuse_codes(Graph& graph, PassContext& context);
 
 void separate_outputs(Graph& graph, PassContext& context);
 void name_tensors(Graph& graph, PassContext& context);

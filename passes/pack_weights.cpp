@@ -5,12 +5,16 @@
 #include <tuple>
 
 #include "lib/kernels/params.h"
+#include "lib/primitives/nibbles.h"
 #include "lib/targets/catalogue.h"
 
 namespace nopal {
 namespace {
 
-int groups_of(const Node& layer) { return layer.is<schema::Conv>() ? layer.op().get<schema::Conv>().groups : 1; }
+int groups_of(const Node& layer) {
+  if (layer.is<schema::ScaledLayer>()) return layer.op().get<schema::ScaledLayer>().groups;
+  return layer.is<schema::Conv>() ? layer.op().get<schema::Conv>().groups : 1;
+}
 
 Packing packing_for(const Node& layer, const Microkernel& microkernel) {
   const Shape& weights = layer.input(1).shape();
@@ -22,19 +26,37 @@ Packing packing_for(const Node& layer, const Microkernel& microkernel) {
   return packing;
 }
 
+// T is any type of the weights' size.
 template <class T>
-Array pack(const Array& weights, const Packing& packing) {
+Bytes rearranged_weights(const Array& weights, const Packing& packing) {
   const int64_t outputs = weights.shape[0], terms = weights.count() / outputs;
   std::vector<int64_t> term_offsets(terms);
   for (int64_t term = 0; term < terms; ++term) term_offsets[term] = packing.term_offset(term);
 
   std::vector<T> packed(packing.size(outputs, terms));
-  const T* next = weights.values<T>().data();
+  const auto* next = reinterpret_cast<const T*>(weights.bytes.data());
   for (int64_t output = 0; output < outputs; ++output) {
     T* first = packed.data() + packing.output_offset(output, outputs, terms);
     for (const int64_t offset : term_offsets) first[offset] = *next++;
   }
-  return Array::of(weights.shape, std::move(packed));
+  return Bytes::own(std::move(packed));
+}
+
+Bytes two_to_a_byte(const Bytes& nibbles) {
+  std::vector<std::byte> bytes(packed_bytes(ElementType::u4, std::ssize(nibbles)));
+  for (int64_t offset = 0; offset < std::ssize(nibbles); ++offset) {
+    const auto [byte, shift] = nibble_place(offset);
+    bytes[byte] |= (nibbles.data()[offset] & std::byte{15}) << shift;
+  }
+  return Bytes::own(std::move(bytes));
+}
+
+Array pack(const Array& weights, const Packing& packing) {
+  const int size = size_of(weights.element);
+  const Bytes bytes = size == 1   ? rearranged_weights<uint8_t>(weights, packing)
+                      : size == 2 ? rearranged_weights<uint16_t>(weights, packing)
+                                  : rearranged_weights<float>(weights, packing);
+  return {weights.element, weights.shape, weights.element == ElementType::u4 ? two_to_a_byte(bytes) : bytes};
 }
 
 // A kernel sums (code - code_offset) * weight. Starting from these makes that the sum of (code - zero) * weight.
@@ -69,14 +91,12 @@ void pack_weights(Graph& graph) {
     if (microkernel == microkernels().end()) continue;
 
     const Value& weights = layer.input(1);
-    const bool is_int8 = microkernel->weights == ElementType::i8;
-    if (is_int8)
+    if (microkernel->weights == ElementType::i8)
       layer.binding->constants = {first_sums(layer, find_instruction_set(microkernel->instruction_set()).code_offset)};
     const Packing packing = packing_for(layer, *microkernel);
     Value*& packed = packed_values[{&weights, packing.groups, packing.width}];
     if (packed == nullptr) {
-      packed = &graph.add_constant(weights.name, (is_int8 ? pack<int8_t> : pack<float>)(weights.constant(), packing),
-                                   packing);
+      packed = &graph.add_constant(weights.name, pack(weights.constant(), packing), packing);
       packed->type.quantization = weights.type.quantization;
     }
     changes.emplace_back(&layer, packed);

@@ -28,6 +28,7 @@ struct Pass {
 constexpr std::array float_passes = {
     NOPAL_PASS(remove_dead_code),
     NOPAL_PASS(name_parts),
+    NOPAL_PASS(find_integer_layers),  // before the weights are dequantized
     NOPAL_PASS(fold_constants),
     NOPAL_PASS(simplify),
     NOPAL_PASS(merge_duplicates),

@@ -10,12 +10,11 @@
 #include <vector>
 
 #include "lib/primitives/primitive.h"
+#include "passes/precision/integer_layers.h"
 #include "passes/quantize_channels.h"
 
 namespace nopal {
 namespace {
-
-bool is_layer(const Node& node) { return node.is<schema::Conv>() || node.is<schema::Matmul>(); }
 
 // Null if the layer can run on integers.
 const char* why_in_float(const Node& layer) {
@@ -90,7 +89,7 @@ class ScopeFinder {
 
  private:
   void classify(const Node& node) {
-    if (is_layer(node)) {
+    if (is_float_layer(node)) {
       if (const char* reason = why_in_float(node)) {
         scope_.float_layers.push_back({node.output().name, reason});
         return;
@@ -117,8 +116,9 @@ class ScopeFinder {
       const bool matters = before_a_layer_.contains(reader);
       if (matters && producer != nullptr) before_a_layer_.insert(producer);
       if (scope_.integer_nodes.contains(reader) && std::cmp_less(input, moved_input_count(*reader))) {
-        demanded.push_back(is_layer(*reader) ? last_scale_axis(value)
-                                             : input_scale_axis(*reader, scope_.codings.at(&reader->output()).axis));
+        demanded.push_back(is_float_layer(*reader)
+                               ? last_scale_axis(value)
+                               : input_scale_axis(*reader, scope_.codings.at(&reader->output()).axis));
       } else if (matters && can_dequantize(*reader, input)) {
         ++dequantizing;
       } else {

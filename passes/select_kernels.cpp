@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <optional>
 
 #include "lib/kernels/params.h"
+#include "lib/kernels/scaled_params.h"
 #include "lib/primitives/primitive.h"
 #include "lib/targets/catalogue.h"
 #include "passes/selection/binder.h"
@@ -71,6 +73,7 @@ class Selector : Binder {
     switch (node.op().primitive()) {
       case schema::Primitive::Conv: return conv(node);
       case schema::Primitive::Matmul: return node.input(1).rank() == 2 ? layer(node, "gemm", {}) : std::nullopt;
+      case schema::Primitive::ScaledLayer: return scaled_layer(node);
       case schema::Primitive::Elementwise: return bind("elementwise", stages_of(node), {routine("stages")});
       case schema::Primitive::Pool: return pool(node);
       case schema::Primitive::Reduce: return reduce(node);
@@ -94,7 +97,7 @@ class Selector : Binder {
       return row.driver == driver && row.weights == weights.type.element &&
              row.instruction_set() == instruction_set_.name;
     });
-    const bool has_constant_zeros = weights.type.element == ElementType::f32 || node.input(2).is_constant();
+    const bool has_constant_zeros = is_float(weights.type.element) || node.input(2).is_constant();
     if (microkernel == microkernels().end()) return untuned("no microkernel takes weights of this type");
     if (!weights.is_constant()) return untuned("its weights are computed at run time");
     if (weights.shape().count() == 0) return untuned("its weights are empty");
@@ -122,6 +125,27 @@ class Selector : Binder {
     const bool is_depthwise = params.groups > 1 && weights[0] == params.groups && weights.back() == 1;
     return layer(node, is_depthwise ? "depthwise" : "gemm",
                  {.window = window_of(params, sizes), .groups = params.groups});
+  }
+
+  MaybeBinding scaled_layer(const Node& node) const {
+    using Params = kernels::ScaledParams;
+    const schema::ScaledLayerT given = node.op().get<schema::ScaledLayer>();
+    const Shape& weights = node.input(1).shape();
+    if (weights.rank() > 4) return untuned("it has more than two spatial axes");
+    if (given.block % kernels::block_unit != 0) return untuned("its blocks are not a multiple of 8 terms");
+    if (!node.input(3).is_constant()) return untuned("its zero points are computed at run time");
+    std::vector<int> sizes;
+    for (int axis = 1; axis < weights.rank() - 1; ++axis) sizes.push_back(static_cast<int>(weights[axis].upper()));
+    const kernels::Window window = sizes.empty() ? kernels::Window{} : window_of(given, sizes);
+    if (given.rounding >= schema::Rounding::row && !(window.down.is_pointwise() && window.across.is_pointwise()))
+      return untuned("it rounds each window on its own");
+
+    MaybeBinding binding = layer(node, "scaled", {.window = window, .groups = given.groups});
+    if (!binding) return binding;
+    Params params{.block_terms = given.block, .rounding = static_cast<Params::Rounding>(given.rounding)};
+    std::memcpy(&params.layer, binding->params.data(), sizeof params.layer);
+    binding->params = Bytes::own(std::array{params});
+    return binding;
   }
 
   MaybeBinding pool(const Node& node) const {

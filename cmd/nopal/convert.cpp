@@ -4,6 +4,7 @@
 #include <oneapi/tbb/global_control.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <iterator>
 #include <memory>
@@ -25,6 +26,8 @@
 #include "lib/support/error.h"
 #include "lib/support/files.h"
 #include "passes/pipeline.h"
+#include "passes/precision/kept_layers.h"
+#include "passes/precision/narrow_weights.h"
 #include "passes/quantize.h"
 
 namespace nopal {
@@ -33,7 +36,9 @@ namespace {
 // Enough to show a conversion that went wrong. `nopal diff` is for measuring.
 constexpr size_t most_compared_samples = 32, most_compared_chunks = 256;
 
-constexpr const char* int8_group = "With --quant int8 (the first choice is the default)";
+constexpr const char* int8_group = "With --quant int8 and --calib (the first choice is the default)";
+
+constexpr std::array<std::string_view, 5> precisions = {"none", "fp16", "int8", "dynamic_int8", "int4"};
 
 struct ConvertFlags {
   std::string input, output, quant, calib, preprocess, dump_ir;
@@ -43,20 +48,20 @@ struct ConvertFlags {
   bool no_bias_correction = false;
   int threads = 0;
 
-  bool quantizes() const { return quant != "none"; }
+  bool calibrates() const { return quant == "int8" && !calib.empty(); }
+  std::string precision() const { return quant == "int8" && calib.empty() ? "dynamic_int8" : quant; }
 };
 
 void check_flags(const ConvertFlags& flags, const CLI::App& command) {
-  if (flags.quant != "none" && flags.quant != "int8") {
-    throw Error("--quant {} is not supported", flags.quant).advise("the choices are none and int8");
+  if (std::ranges::count(precisions, flags.quant) == 0) {
+    throw Error("--quant {} is not supported", flags.quant).advise("the choices are {}", fmt::join(precisions, ", "));
   }
-  if (flags.quantizes() && flags.calib.empty()) {
-    throw Error("--quant int8 needs samples to calibrate on")
-        .advise("give --calib a folder of a few hundred real inputs, as pictures, WAV, .npy, .npz or .pb files");
+  if (flags.precision() != flags.quant) {
+    warn("with no --calib, --quant int8 quantizes dynamically, as dynamic_int8 does; samples give a faster bundle");
   }
   for (const CLI::Option* option : command.get_options()) {
-    if (flags.quantizes() || !*option || option->get_group() != int8_group) continue;
-    warn(fmt::format("{} has no effect with --quant none", option->get_name()));
+    if (flags.calibrates() || !*option || option->get_group() != int8_group) continue;
+    warn(fmt::format("{} has no effect with --quant {}", option->get_name(), flags.precision()));
   }
   for (const std::string& source : {flags.input, flags.calib, flags.preprocess, flags.model.config}) {
     std::error_code missing;
@@ -78,7 +83,7 @@ QuantizationSettings quantization_settings(const ConvertFlags& flags) {
 // No paths and no times: the same model, data and settings give the same bundle.
 Properties provenance(const ConvertFlags& flags, const ImportReport& model, const std::optional<Dataset>& data) {
   Properties entries = {
-      {"nopal_version", NOPAL_VERSION}, {model_hash_key, hash_text(model.model_hash)}, {"quant", flags.quant}};
+      {"nopal_version", NOPAL_VERSION}, {model_hash_key, hash_text(model.model_hash)}, {"quant", flags.precision()}};
   if (!data) return entries;
   entries.insert(entries.end(), {{"ranges", flags.ranges},
                                  {"weights", flags.weights},
@@ -102,6 +107,18 @@ Samples samples_of(const Dataset& data) {
           data.recordings()};
 }
 
+// The precisions that need no samples. Returns whether any layer runs on integers.
+bool narrow_layers(Graph& model, const std::string& precision, PassContext& context, ConvertSummary& summary) {
+  if (precision == "dynamic_int8" || precision == "int4") {
+    summary.narrowed = {precision == "int4" ? "int4" : "int8",
+                        quantize_dynamically(model, precision == "int4" ? 4 : 8)};
+  }
+  const bool has_integers = count_integer_layers(model) > 0;
+  if (has_integers) optimize_quantized(model, context);
+  if (precision == "fp16") summary.narrowed = {"fp16", halve_weights(model)};
+  return has_integers;
+}
+
 void convert(const ConvertFlags& flags) {
   BundleSettings settings;
   for (const std::string& name : flags.targets) settings.targets.push_back(find_target(name));
@@ -119,12 +136,13 @@ void convert(const ConvertFlags& flags) {
   if (context.after_pass) context.after_pass("import", model);
 
   std::optional<Dataset> data;
-  if (flags.quantizes()) {
+  if (flags.calibrates()) {
     data.emplace(flags.calib, input_specs(model), preprocessing, report.removed_inputs, sample_order(model));
     for (const std::string& warning : data->warnings()) warn(warning);
   }
 
   optimize(model, context);
+  summary.kept = {count_integer_layers(model), layers_not_kept(context)};
 
   std::optional<Graph> quantized;
   if (data) {
@@ -134,6 +152,8 @@ void convert(const ConvertFlags& flags) {
     settings.input_ranges = calibration.input_ranges;
     settings.exact = true;
     summary.quantized = {scope.layers.size(), scope.float_layers, data->size()};
+  } else {
+    settings.exact = narrow_layers(model, flags.precision(), context, summary);
   }
 
   settings.provenance = provenance(flags, report, data);
@@ -181,7 +201,9 @@ Command add_convert(CLI::App& app) {
   CLI::App* command = app.add_subcommand("convert", "Compile an ONNX model into a bundle");
   command->add_option("--input", flags->input, "The model")->type_name("M.onnx")->required();
   command->add_option("--output", flags->output, "The bundle to write")->type_name("B.nopal")->required();
-  command->add_option("--quant", flags->quant, "The precision")->type_name("none|int8")->required();
+  command->add_option("--quant", flags->quant, "The precision")
+      ->type_name(fmt::format("{}", fmt::join(precisions, "|")))
+      ->required();
   command
       ->add_option("--preprocess", flags->preprocess,
                    "How pictures or recordings become the input; the bundle records it")

@@ -20,15 +20,26 @@ std::string counts_text(const std::map<std::string, int>& counts) {
   return text.empty() ? "none" : text;
 }
 
-void print_layers(const ConvertSummary::Quantized& quantized) {
-  const std::vector<FloatLayer>& floats = quantized.float_layers;
-  print_line("int8", fmt::format("{} of {} convolutions and matmuls", quantized.integer_layers,
-                                 quantized.integer_layers + floats.size()));
+void print_layers(std::string_view title, const NarrowedLayers& layers, std::string_view kind) {
+  const std::vector<FloatLayer>& floats = layers.left;
+  print_line(title, fmt::format("{} of {} {}", layers.count, layers.count + floats.size(), kind));
   std::map<std::string, std::vector<std::string>> names_by_reason;
   for (const FloatLayer& layer : floats) names_by_reason[layer.reason].push_back(layer.name);
   for (const auto& [reason, names] : names_by_reason) {
     const std::string more = names.size() > 1 ? fmt::format(" (and {} more)", names.size() - 1) : "";
     print_line("in float", fmt::format("'{}'{}: {}", names.front(), more, reason));
+  }
+}
+
+void print_precisions(const ConvertSummary& summary) {
+  if (summary.kept.count + summary.kept.left.size() > 0)
+    print_layers("kept", summary.kept, "layers that the model quantizes run on integers, with its own scales");
+  if (const auto& quantized = summary.quantized)
+    print_layers("int8", {quantized->integer_layers, quantized->float_layers}, "convolutions and matmuls");
+  if (const auto& narrowed = summary.narrowed) {
+    print_layers(narrowed->weights, narrowed->layers,
+                 narrowed->weights == "fp16" ? "convolutions, matmuls and tables"
+                                             : "convolutions and matmuls, with inputs rounded at run time");
   }
 }
 
@@ -70,7 +81,7 @@ void print_summary(const ConvertSummary& summary) {
                                  shrunk > 1.1 ? fmt::format(" ({:.2f} times smaller)", shrunk) : ""));
   print_line("fusions", counts_text(summary.fusions));
   for (const auto& [output, input] : summary.states) print_line("state", fmt::format("'{}' -> '{}'", output, input));
-  if (summary.quantized) print_layers(*summary.quantized);
+  print_precisions(summary);
   print_plans(summary.bundle.plans);
   if (summary.quantized) print_agreement(*summary.quantized);
 }

@@ -11,6 +11,7 @@
 #include "calibrators/executable.h"
 #include "formats/onnx/import.h"
 #include "formats/report/comparison.h"
+#include "passes/precision/narrow_weights.h"
 #include "passes/quantize_scope.h"
 
 namespace nopal {
@@ -22,6 +23,14 @@ struct ConvertSummary {
   std::map<std::string, int> fusions;
   std::vector<StatePair> states;
   BuiltBundle bundle;
+
+  NarrowedLayers kept;  // that the model had quantized itself
+
+  struct Narrowed {
+    std::string weights;  // their type
+    NarrowedLayers layers;
+  };
+  std::optional<Narrowed> narrowed;  // without samples
 
   struct Quantized {
     size_t integer_layers = 0;

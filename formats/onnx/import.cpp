@@ -41,6 +41,11 @@ std::string label(const OnnxNode& node) {
   return fmt::format("the node that makes '{}'", node.outputs[0]);
 }
 
+bool takes_four_bits(std::string_view type) {
+  return type == "Cast" || type == "CastLike" || type.ends_with("QuantizeLinear") ||
+         type.ends_with("DequantizeLinear") || type == "com.microsoft::GatherBlockQuantized";
+}
+
 int64_t default_opset(const Opsets& opsets, int64_t fallback) {
   const auto found = opsets.find(default_domain);
   return found == opsets.end() ? fallback : found->second;
@@ -137,8 +142,8 @@ class Importer {
     for (const std::string& name : node.inputs) context.inputs.push_back(find(name, scope));
     for (const std::string& name : node.outputs) context.wanted.push_back(!name.empty() && order.used.contains(name));
     const auto is_widened = [&](const Value* input) { return workspace_.four_bit.contains(input); };
-    if (node.type != "DequantizeLinear" && node.type != "Cast" && std::ranges::any_of(context.inputs, is_widened)) {
-      throw Unsupported("4-bit tensors are supported only as constants to dequantize or cast");
+    if (!takes_four_bits(node.type) && std::ranges::any_of(context.inputs, is_widened)) {
+      throw Unsupported("4-bit tensors are supported only in casts and in quantizing and dequantizing");
     }
     context.inline_graph = [&](const OnnxGraph& graph, const std::vector<Value*>& arguments) {
       if (arguments.size() != graph.inputs.size())

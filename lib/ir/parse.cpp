@@ -22,6 +22,8 @@ void make_up_values(const std::string& name, const Type& type, const Tensor& sto
     const double unit = static_cast<double>(random()) / 0x1p31 - 1;
     if (is_float(type.element))
       store_real(storage, i, unit * std::sqrt(3 / terms));
+    else if (type.element == ElementType::u4)
+      store_real(storage, i, (unit + 1) * 8);
     else
       store_real(storage, i, type.element == ElementType::u8 ? (unit + 1) * 128 : unit * 128);
   }

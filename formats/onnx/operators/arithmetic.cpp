@@ -3,6 +3,7 @@
 
 #include "formats/onnx/estimates.h"
 #include "formats/onnx/operators.h"
+#include "formats/onnx/operators/quantization.h"
 
 namespace nopal::importer {
 namespace {
@@ -128,14 +129,21 @@ Value& cast_following_sizes(Lowering& n, Value& x, ElementType element) {
   return n.cast(n.reshape(n.size_list(sizes), sizes_of(y)), element);
 }
 
+// Bytes that hold 4 bits are not those of int8 or uint8, even if they are equal.
+Value& cast_input(Lowering& n, ElementType element) {
+  return cast_following_sizes(n, n.is_four_bit(n.input()) ? n.cast(n.input(), ElementType::i32) : n.input(), element);
+}
+
 Value& lower_cast(Lowering& n) {
   n.disregard({"saturate", "round_mode"});  // these are for float8
-  return cast_following_sizes(n, n.input(), computed_element(n.required<int64_t>("to")));
+  const auto to = n.required<int64_t>("to");
+  return is_four_bit(to) ? cast_to_four_bits(n, n.input(), four_bit_holder(to)) : cast_input(n, computed_element(to));
 }
 
 Value& lower_cast_like(Lowering& n) {
   n.disregard({"saturate", "round_mode"});
-  return n.cast(n.input(), n.input(1).type.element);
+  const ElementType element = n.input(1).type.element;
+  return n.is_four_bit(n.input(1)) ? cast_to_four_bits(n, n.input(), element) : cast_input(n, element);
 }
 
 constexpr Operator arithmetic_table[] = {

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "formats/onnx/operators.h"
+#include "formats/onnx/operators/quantization.h"
 #include "formats/onnx/operators/window.h"
 
 namespace nopal::importer {
@@ -37,9 +38,7 @@ Value& lower_max_pool(Lowering& n) {
   return pool(n, n.input_of_rank(0, 3), schema::PoolKind::max, false);
 }
 
-Value& lower_average_pool(Lowering& n) {
-  return pool(n, n.input_of_rank(0, 3), schema::PoolKind::average, n.flag("count_include_pad"));
-}
+Value& lower_average_pool(Lowering& n) { return average_pool(n, n.input_of_rank(0, 3)); }
 
 Value& lower_lp_pool(Lowering& n) {
   if (n.flag("ceil_mode")) throw Unsupported("ceil_mode is not supported");
@@ -58,6 +57,10 @@ constexpr Operator pooling_table[] = {
 };
 
 }  // namespace
+
+Value& average_pool(Lowering& n, Value& x) {
+  return pool(n, x, schema::PoolKind::average, n.flag("count_include_pad"));
+}
 
 Family pooling_operators() { return pooling_table; }
 

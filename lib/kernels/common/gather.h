@@ -14,13 +14,18 @@ class Gather {
 
  public:
   Gather(const Call* call, const Picture& input, int64_t group)
+      : Gather(call, input, group, data_of<Input>(*call->inputs[0]),
+               sizeof(Input) == 1 ? data_of<Input>(*call->inputs[2]) : nullptr) {}
+
+  // From pixels that stand in for the call's input.
+  Gather(const Call* call, const Picture& input, int64_t group, const Input* pixels, const Input* zero_points)
       : down_(params_of<LayerParams>(call).window.down),
         across_(params_of<LayerParams>(call).window.across),
         input_(input),
         channels_(call->inputs[1]->columns()),
-        pixels_(data_of<Input>(*call->inputs[0]) + group * channels_),
+        pixels_(pixels + group * channels_),
         size_((call->inputs[0]->rows() - 1) * input.pitch + input.channels - group * channels_),
-        zero_points_(sizeof(Input) == 1 ? data_of<Input>(*call->inputs[2]) + group * channels_ : nullptr) {}
+        zero_points_(sizeof(Input) == 1 ? zero_points + group * channels_ : nullptr) {}
 
   [[gnu::noinline]] void rows(const Picture& output, Range rows, Term* terms, int64_t terms_pitch) const {
     const int64_t first_inner = divide_up(across_.before, across_.stride);

@@ -1,4 +1,4 @@
-// What the gemm and depthwise drivers share: from a block of the output to the calls of the microkernel and, for the
+// What the drivers of layers share: from a block of the output to the calls of the microkernel and, for the
 // stages that it can't apply, of the shared routine.
 #pragma once
 
@@ -12,6 +12,8 @@ class LayerCore {
   // Rows that go through the shared routine at a time, so that they stay in the first-level cache.
   static constexpr int64_t chained_rows = 48;
 
+  // A scaled layer has five inputs of its own, and may have two weights to a byte.
+  template <bool IsScaled = false>
   void prepare(const Call* call) {
     const auto& params = params_of<LayerParams>(call);
     const Tensor &weights = *call->inputs[1], &output = *call->outputs[0];
@@ -19,11 +21,12 @@ class LayerCore {
     microkernel_ = reinterpret_cast<Microkernel>(call->routines[1]);
     weights_ = data_of<uint8_t>(weights);
     panel_bytes_ = weights.packing.panel_size(weights.count(1, weights.rank)) * size_of(weights.element);
+    if (IsScaled && weights.element == ElementType::u4) panel_bytes_ /= 2;
     first_sums_ = is_int8 ? data_of<uint8_t>(*call->inputs[call->input_count - 1]) : nullptr;
     values_pitch_ = int64_t{params.tile_columns} * 4;
     residual_size_ = size_of(call->inputs[0]->element);
 
-    const Tensor* const* operand = call->inputs + (is_int8 ? 3 : 2);
+    const Tensor* const* operand = call->inputs + (IsScaled ? 5 : is_int8 ? 3 : 2);
     const auto take_if = [&](bool is_there) { return is_there ? data_of<float>(**operand++) : nullptr; };
     finish_ = {.output = data_of<uint8_t>(output),
                .output_pitch = output.pitch() * size_of(output.element),

@@ -9,6 +9,10 @@ namespace nopal::kernels::NOPAL_ISA {
 
 enum class Layer : uint8_t { gemm, depthwise };
 
+// Of an output's weights at one step.
+template <class Products>
+inline constexpr int64_t column_bytes = 4;
+
 template <class Products, int Rows, int Vectors>
 class Registers {
  public:
@@ -20,14 +24,17 @@ class Registers {
     typename Products::Sums sums[Rows][Vectors];
     start(sums);
     const auto* terms = static_cast<const Products::Term*>(tile_.terms) + row_ * tile_.terms_pitch;
-    const uint8_t* panels = tile_.weights + column_ / panel_columns * tile_.panel_bytes + column_ % panel_columns * 4;
-    const int64_t pitch = tile_.terms_pitch, panel_bytes = tile_.panel_bytes, prefetch_step = tile_.prefetch_step;
-    for (int64_t step = 0, steps = tile_.steps; step < steps; ++step, panels += step_bytes) {
+    constexpr int64_t bytes = column_bytes<Products>;
+    const uint8_t* panels =
+        tile_.weights + column_ / panel_columns * tile_.panel_bytes + column_ % panel_columns * bytes;
+    const int64_t pitch = tile_.terms_pitch, panel_bytes = tile_.panel_bytes,
+                  prefetch_step = tile_.prefetch_step / (4 / bytes);
+    for (int64_t step = 0, steps = tile_.steps; step < steps; ++step, panels += panel_columns * bytes) {
       typename Products::Weights weights[Vectors];
       NOPAL_UNROLL
       for (int64_t v = 0; v < Vectors; ++v) {
-        weights[v] =
-            Products::load_weights(panels + v * lanes / panel_columns * panel_bytes + v * lanes % panel_columns * 4);
+        weights[v] = Products::load_weights(panels + v * lanes / panel_columns * panel_bytes +
+                                            v * lanes % panel_columns * bytes);
       }
       if constexpr (Kind == Layer::gemm) {
         __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);  // NOLINT(performance-no-int-to-ptr)
@@ -45,6 +52,11 @@ class Registers {
       }
     }
     each([&](int64_t r, int64_t v) { values_[r][v] = Products::result(sums[r][v]); });
+  }
+
+  // In place of multiply(), from rows that lie one after another.
+  NOPAL_INLINE void assign(const Floats* values) {
+    each([&](int64_t r, int64_t v) { values_[r][v] = values[r * Vectors + v]; });
   }
 
   NOPAL_INLINE void finish() {
@@ -74,7 +86,6 @@ class Registers {
       store_as<float>();
   }
 
- private:
   template <class Visit>
   NOPAL_INLINE static void each(Visit visit) {
     NOPAL_UNROLL
@@ -85,6 +96,7 @@ class Registers {
     }
   }
 
+ private:
   NOPAL_INLINE int64_t lanes_in(int64_t vector) const {
     return vector < Vectors - 1 ? lanes : columns_ - vector * lanes;
   }

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <random>
 
@@ -30,6 +31,9 @@ class CaseWriter {
     const Sizes rows = chance(2) ? Sizes{pick({1, 2, 7, 23, 59})} : Sizes{between(1, 3), between(1, 13)};
     return layer("matmul", with(rows, terms), {outputs, terms}, "");
   }
+
+  std::string half_layer() { return with_weights("f16"); }
+  std::string scaled_layer() { return with_weights(chance(2) ? "u4" : "u8"); }
 
   std::string elementwise() {
     Sizes shape = any_shape();
@@ -172,10 +176,10 @@ class CaseWriter {
 
   Window window(int channels) {
     Sizes input{pick({1, 1, 2})}, size, stride, dilation, pads, pads_after;
-    const bool is_plain = chance(3);
+    is_plain_ = chance(3);
     for (int axis = chance(6) ? 1 : 0; axis < 2; ++axis) {
-      size.push_back(is_plain ? 1 : pick({1, 2, 3, 3, 3, 5, 7}));
-      stride.push_back(is_plain ? 1 : pick({1, 1, 2, 3}));
+      size.push_back(is_plain_ ? 1 : pick({1, 2, 3, 3, 3, 5, 7}));
+      stride.push_back(is_plain_ ? 1 : pick({1, 1, 2, 3}));
       dilation.push_back(pick({1, 1, 1, 2}));
       const int span = (size.back() - 1) * dilation.back() + 1;
       pads.push_back(between(0, span / 2));
@@ -195,14 +199,39 @@ class CaseWriter {
     return layer("conv", input, with(size, inputs_in_group), fmt::format(" {{{}, groups: {}}}", params, groups));
   }
 
-  std::string layer(const char* primitive, const Sizes& input, const Sizes& weights, const std::string& params) {
-    const bool is_int8 = !chance(3);
-    const char* type = is_int8 ? "u8" : "f32";
-    std::string call = fmt::format("{} {}", primitive, tensor(type, input));
-    call += ", " + tensor(is_int8 ? "i8" : "f32", weights);
-    if (is_int8) call += ", " + tensor("u8", {input.back()});
-    call += params;
+  std::string with_weights(const char* type) {
+    weights_type_ = type;
+    return chance(2) ? matmul() : conv(pick({1, 1, 2}), pick({3, 4, 13, 32, 70}), channels());
+  }
 
+  std::string layer(const char* primitive, const Sizes& input, const Sizes& weights, const std::string& params) {
+    if (weights_type_[0] == 'u') return scaled(input, weights, params);
+    const bool is_int8 = !chance(3) && std::string_view(weights_type_) == "f32";
+    std::string call = fmt::format("{} {}", primitive, tensor(is_int8 ? "u8" : "f32", input));
+    call += ", " + tensor(is_int8 ? "i8" : weights_type_, weights);
+    if (is_int8) call += ", " + tensor("u8", {input.back()});
+    return with_epilogue(call + params, is_int8);
+  }
+
+  std::string scaled(const Sizes& input, const Sizes& weights, const std::string& params) {
+    const int terms = std::reduce(weights.begin() + 1, weights.end(), 1, std::multiplies());
+    const int block = pick({0, 0, 8, 32, 72});
+    const Sizes blocks{block > 0 ? (terms + block - 1) / block : 1, weights[0]};
+    const bool is_pointwise = params.empty() || (is_plain_ && terms == weights.back());
+    const std::string rounding =
+        is_pointwise && chance(2) ? pick({"row", "block"}) : pick({"none", "tensor", "sample"});
+    const bool on_codes = rounding == "none";
+    const std::array inputs{tensor(on_codes ? "u8" : "f32", input), tensor(weights_type_, weights),
+                            tensor("f32", blocks), tensor("u8", chance(2) ? blocks : Sizes{}),
+                            on_codes ? tensor("u8", {input.back()}) : tensor("f32", {weights[0]})};
+    const std::string window = params.empty() ? "" : params.substr(2, params.size() - 3) + ", ";
+    return with_epilogue(
+        fmt::format("scaled_layer {} {{{}block: {}, rounding: {}}}", fmt::join(inputs, ", "), window, block, rounding),
+        on_codes);
+  }
+
+  std::string with_epilogue(std::string call, bool is_int8) {
+    const char* type = is_int8 ? "u8" : "f32";
     Sizes shape;
     const Graph bare = parse_graph(node(call));
     for (const Dim dim : bare.outputs()[0].value->shape()) shape.push_back(static_cast<int>(dim.upper()));
@@ -232,6 +261,8 @@ class CaseWriter {
 
   int number_;
   std::mt19937 random_;
+  const char* weights_type_ = "f32";  // or i8, as chance has it
+  bool is_plain_ = false;             // whether the last window is pointwise
   int tensors_ = 0;
   std::string text_;
 };
@@ -246,7 +277,8 @@ const std::vector<std::string>& kernel_cases() {
         {&CaseWriter::pool, 50},        {&CaseWriter::reduce, 40},
         {&CaseWriter::softmax, 20},     {&CaseWriter::transpose, 30},
         {&CaseWriter::slice, 20},       {&CaseWriter::concat, 20},
-        {&CaseWriter::pad, 15},         {&CaseWriter::reshape, 15}};
+        {&CaseWriter::pad, 15},         {&CaseWriter::reshape, 15},
+        {&CaseWriter::half_layer, 30},  {&CaseWriter::scaled_layer, 120}};
     std::vector<std::string> texts;
     for (const auto& [write, count] : families) {
       for (int i = 0; i < count; ++i) texts.push_back((CaseWriter(static_cast<int>(texts.size())).*write)());

@@ -1,0 +1,8 @@
+#include "lib/kernels/common/half_products.h"
+
+namespace nopal::kernels::NOPAL_ISA {
+
+// 24 sums, 4 weights and a term fill 29 of the 32 registers.
+extern "C" void NOPAL_ROUTINE(gemm_f16)(const Tile* tile) { multiply_tile<Layer::gemm, HalfProducts, 6, 4, 8>(*tile); }
+
+}  // namespace nopal::kernels::NOPAL_ISA
