@@ -133,7 +133,8 @@ std::vector<Region> writes_of(const Node& node, const Value& output) {
 bool is_replaced_in_step(const Node& node, const Value& input) {
   if (input.shape() != node.output().shape() || !coincide(input, node.output())) return false;
   const std::vector<Value*>& own = node.computation().inputs;
-  return node.is<schema::Elementwise>() || node.is<schema::Softmax>() || std::ranges::count(own, &input) == 0;
+  return node.is<schema::Elementwise>() || node.is<schema::Softmax>() || node.is<schema::Norm>() ||
+         std::ranges::count(own, &input) == 0;
 }
 
 // The tensors that will still be read. Those of like proportions share a shelf, in order of their starts, so that a

@@ -12,6 +12,7 @@
 #include "lib/primitives/primitive.h"
 #include "lib/targets/catalogue.h"
 #include "passes/selection/binder.h"
+#include "passes/selection/transformer_kernels.h"
 
 namespace nopal {
 namespace {
@@ -72,7 +73,12 @@ class Selector : Binder {
   MaybeBinding select(const Node& node) const {
     switch (node.op().primitive()) {
       case schema::Primitive::Conv: return conv(node);
-      case schema::Primitive::Matmul: return node.input(1).rank() == 2 ? layer(node, "gemm", {}) : std::nullopt;
+      case schema::Primitive::Norm: return bind_norm(*this, node);
+      case schema::Primitive::Attention: return bind_attention(*this, node);
+      case schema::Primitive::Rotary: return bind_rotary(*this, node);
+      case schema::Primitive::Matmul:
+        if (is_unpacked_matmul(node)) return bind_unpacked_matmul(*this, node);
+        return node.input(1).rank() == 2 ? layer(node, "gemm", {}) : std::nullopt;
       case schema::Primitive::ScaledLayer: return scaled_layer(node);
       case schema::Primitive::Elementwise: return bind("elementwise", stages_of(node), {routine("stages")});
       case schema::Primitive::Pool: return pool(node);

@@ -26,7 +26,7 @@ TEST_CASE("each node gets its target's best kernel, or none") {
   const auto nodes = [&](const char* target) { return to_string(selected(target, text), {.nodes_only = true}); };
   CHECK(nodes("x86-64-v4-vnni") == R"(%a = conv %x, %w, %zeros {groups: 8} @depthwise_i8.avx512vnni
 %b = conv %a, %v {groups: 2} @gemm_f32.avx512vnni
-%c = matmul %b, %b
+%c = matmul %b, %b @matmul.avx512vnni
 %y = softmax %c @softmax.avx512vnni
 )");
   CHECK_THAT(nodes("x86-64-v3"), ContainsSubstring("@depthwise_i8.avx2") && !ContainsSubstring("avx512"));
