@@ -68,7 +68,7 @@ bool is_channels_last(const Value& value) {
 
 // A small operand that is broadcast has no say in the layout.
 bool is_minor(const Node& node, const Value& input) {
-  return node.is<schema::Elementwise>() && input.shape() != node.output().shape();
+  return (node.is<schema::Elementwise>() || node.is<schema::Rotary>()) && input.shape() != node.output().shape();
 }
 
 // What it takes to have an input of the node, broadcast, transposed by `perm`.
@@ -136,10 +136,11 @@ const Node* leading_transpose(const Node& node) {
 
 // f(transpose(x), y)  ==  transpose(f(x, untranspose(y)))
 Rewrite sink_transpose(Graph& graph, Node& node) {
-  const Node* transpose = works_in_any_layout(node) ? leading_transpose(node) : nullptr;
+  const Node* transpose = works_in_any_layout(node) || node.is<schema::Rotary>() ? leading_transpose(node) : nullptr;
   if (transpose == nullptr) return no_match;
   const Permutation perm = permutation_of(*transpose), undo = inverse(perm);
-  if (is_identity(perm)) return no_match;
+  const bool moves_columns = !perm.empty() && perm.back() + 1 != std::ssize(perm);
+  if (is_identity(perm) || (node.is<schema::Rotary>() && moves_columns)) return no_match;
 
   Cost cost = Cost::nothing;
   for (const Value* input : node.inputs()) cost = std::max(cost, cost_of(node, *input, undo));

@@ -33,13 +33,19 @@ constexpr std::array float_passes = {
     NOPAL_PASS(simplify),
     NOPAL_PASS(merge_duplicates),
 
+    NOPAL_PASS(recognize_attention),  // while the exporter's transposes are where it put them
+    NOPAL_PASS(recognize_rotary),
+    NOPAL_PASS(simplify),
+
     NOPAL_PASS(choose_layout),
     NOPAL_PASS(fuse_padding),  // it looks through transposes, but not through the reshapes that some now become
     NOPAL_PASS(relabel_transposes),
+    NOPAL_PASS(fold_transposes),
     NOPAL_PASS(simplify),
     NOPAL_PASS(merge_duplicates),
     NOPAL_PASS(nest_concats),
 
+    NOPAL_PASS(recognize_norms),
     NOPAL_PASS(recognize_activations),  // before fusion hides their parts
     NOPAL_PASS(sink_reshapes),
     NOPAL_PASS(fold_affine),

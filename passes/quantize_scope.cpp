@@ -64,6 +64,9 @@ bool can_dequantize(const Node& node, size_t input) {
   return stage_reading(node, input) == Function::add;
 }
 
+// A transformer's residual stream has a few huge channels, and every later layer would inherit the error of its codes.
+bool is_residual_stream(const Value& value) { return value.producer_if<schema::Norm>() != nullptr; }
+
 // Gates and pooled vectors are too small for their storage to matter.
 bool is_feature_map(const Value& value) { return value.rank() > 2 && value.shape().count(1, value.rank() - 1) != 1; }
 
@@ -119,7 +122,7 @@ class ScopeFinder {
         demanded.push_back(is_float_layer(*reader)
                                ? last_scale_axis(value)
                                : input_scale_axis(*reader, scope_.codings.at(&reader->output()).axis));
-      } else if (matters && can_dequantize(*reader, input)) {
+      } else if (matters && can_dequantize(*reader, input) && !is_residual_stream(value)) {
         ++dequantizing;
       } else {
         keeps_float = true;

@@ -29,6 +29,7 @@
 #include "passes/precision/kept_layers.h"
 #include "passes/precision/narrow_weights.h"
 #include "passes/quantize.h"
+#include "passes/quantize_embeddings.h"
 
 namespace nopal {
 namespace {
@@ -112,6 +113,7 @@ bool narrow_layers(Graph& model, const std::string& precision, PassContext& cont
   if (precision == "dynamic_int8" || precision == "int4") {
     summary.narrowed = {precision == "int4" ? "int4" : "int8",
                         quantize_dynamically(model, precision == "int4" ? 4 : 8)};
+    quantize_embeddings(model);
   }
   const bool has_integers = count_integer_layers(model) > 0;
   if (has_integers) optimize_quantized(model, context);
@@ -148,7 +150,8 @@ void convert(const ConvertFlags& flags) {
   if (data) {
     const QuantizationScope scope = find_quantization_scope(model);
     const Calibration calibration = calibrate(model, scope, samples_of(*data), quantization_settings(flags));
-    optimize_quantized(quantized.emplace(quantize(model, scope, calibration.decisions, context)), context);
+    quantize_embeddings(quantized.emplace(quantize(model, scope, calibration.decisions, context)));
+    optimize_quantized(*quantized, context);
     settings.input_ranges = calibration.input_ranges;
     settings.exact = true;
     summary.quantized = {scope.layers.size(), scope.float_layers, data->size()};

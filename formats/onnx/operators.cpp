@@ -11,16 +11,27 @@ const Operator* find_operator(std::string_view type) {
   if (runtime::find_packaged_op(type) != nullptr) return &packaged;
   static const auto table = [] {
     std::unordered_map<std::string_view, const Operator*> rows;
-    for (const Family family : {activation_operators(),    arithmetic_operators(),
-                                attention_operators(),     constant_operators(),
-                                control_operators(),       convolution_operators(),
-                                indexing_operators(),      matrix_operators(),
-                                normalization_operators(), pooling_operators(),
-                                quantization_operators(),  recurrent_operators(),
-                                reduction_operators(),     resize_operators(),
-                                sampling_operators(),      shape_operators(),
-                                signal_operators(),        detection_operators(),
-                                selection_operators(),     quantized_microsoft_operators()}) {
+    for (const Family family : {activation_operators(),
+                                arithmetic_operators(),
+                                attention_operators(),
+                                constant_operators(),
+                                control_operators(),
+                                convolution_operators(),
+                                indexing_operators(),
+                                matrix_operators(),
+                                normalization_operators(),
+                                pooling_operators(),
+                                quantization_operators(),
+                                recurrent_operators(),
+                                reduction_operators(),
+                                resize_operators(),
+                                sampling_operators(),
+                                shape_operators(),
+                                signal_operators(),
+                                detection_operators(),
+                                selection_operators(),
+                                quantized_microsoft_operators(),
+                                microsoft_attention_operators()}) {
       for (const Operator& row : family) rows.emplace(row.type, &row);
     }
     return rows;

@@ -28,6 +28,7 @@ Family convolution_operators();
 Family indexing_operators();
 Family loop_operators();
 Family matrix_operators();
+Family microsoft_attention_operators();
 Family normalization_operators();
 Family pooling_operators();
 Family quantization_operators();

@@ -1,6 +1,5 @@
 // Functions of one float tensor: activations, and the rest of the mathematical library.
 #include <limits>
-#include <numbers>
 
 #include "formats/onnx/operators.h"
 
@@ -57,28 +56,22 @@ Value& lower_hard_sigmoid(Lowering& n) {
 }
 
 Value& swish(Lowering& n, float alpha) {
-  return alpha == 1 ? n.apply(n.input(), silu) : n.chain(n.input(), {{mul, {alpha}}, {sigmoid}, {mul, {n.input()}}});
+  return alpha == 1 ? n.apply(n.input(), silu)
+                    : n.apply(n.input(), mul, {n.chain(n.input(), {{mul, {alpha}}, {sigmoid}})});
 }
 
 Value& lower_swish(Lowering& n) { return swish(n, n.real("alpha", 1)); }
 
 Value& lower_quick_gelu(Lowering& n) { return swish(n, n.real("alpha", 1.702F)); }
 
-// (1 + tanh(u)) / 2 is sigmoid(2u).
-Value& approximate_gelu(Lowering& n, Value& x) {
-  constexpr double gain = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return n.chain(x, {{square}, {affine, {0.044715 * gain, gain}}, {mul, {x}}, {sigmoid}, {mul, {x}}});
-}
-
 Value& lower_gelu(Lowering& n) {
-  return n.choice("approximate", {"none", "tanh"}) == "none" ? n.apply(n.input(), gelu)
-                                                             : approximate_gelu(n, n.input());
+  return n.apply(n.input(), n.choice("approximate", {"none", "tanh"}) == "none" ? gelu : gelu_tanh);
 }
 
 Value& lower_bias_gelu(Lowering& n) { return n.chain(n.input(), {{add, {n.input(1)}}, {gelu}}); }
 
 Value& lower_fast_gelu(Lowering& n) {
-  return approximate_gelu(n, n.has_input(1) ? n.apply(n.input(), add, {n.input(1)}) : n.input());
+  return n.apply(n.has_input(1) ? n.apply(n.input(), add, {n.input(1)}) : n.input(), gelu_tanh);
 }
 
 template <Value& (*gate)(Lowering&)>
