@@ -20,6 +20,7 @@
 #include "calibrators/in_order.h"
 #include "calibrators/input_specs.h"
 #include "calibrators/noise.h"
+#include "calibrators/padding.h"
 #include "formats/data/within.h"
 #include "lib/ir/set_sizes.h"
 #include "lib/primitives/elements.h"
@@ -104,24 +105,34 @@ std::vector<float> padded_values(const Array& array, const Array& other) {
   return values;
 }
 
+// Of the positions that are not padding, in a tensor of the model and its like in the bundle.
+Noise real_noise(const Padding& padding, const Value& value, const std::vector<int64_t>& shape,
+                 const std::vector<float>& expected, const std::vector<float>& actual) {
+  if (!padding.is_in(value.shape())) return measure_noise(expected, actual);
+  return measure_noise(padding.removed_from(Array::of(shape, expected)).values<float>(),
+                       padding.removed_from(Array::of(shape, actual)).values<float>());
+}
+
 // The float model's inner tensors in one run, until the bundle has produced its own.
 class FloatLayers {
  public:
   void keep(const Value& value, const Tensor& tensor) {
     if (value.producer() == nullptr || value.is_graph_output() || !is_float(tensor.element)) return;
-    layers_[value.name] = {{tensor.shape, tensor.shape + tensor.rank}, real_values(tensor)};
+    layers_[value.name] = {&value, {tensor.shape, tensor.shape + tensor.rank}, real_values(tensor)};
   }
 
-  void measure(const Observation& seen, Tally& tally) const {
+  void measure(const Observation& seen, const Padding& padding, Tally& tally) const {
     const auto layer = layers_.find(seen.name);
     if (layer == layers_.end() || (!is_float(seen.tensor.element) && seen.quantization == nullptr)) return;
     if (!std::ranges::equal(layer->second.shape, std::span(seen.tensor.shape, seen.tensor.rank))) return;
     tally.layers[seen.number] = {std::string(seen.name), seen.tensor.element,
-                                 measure_noise(layer->second.values, real_values(seen.tensor, seen.quantization))};
+                                 real_noise(padding, *layer->second.value, layer->second.shape, layer->second.values,
+                                            real_values(seen.tensor, seen.quantization))};
   }
 
  private:
   struct Layer {
+    const Value* value;
     std::vector<int64_t> shape;
     std::vector<float> values;
   };
@@ -137,7 +148,10 @@ class Comparer {
         options_(options),
         scores_(find_class_scores(model)),
         executable_(model),
+        padding_finder_(model),
         sessions_([&bundle] { return BundleSession(bundle); }) {}
+
+  const std::vector<std::string>& mask_inputs() const { return padding_finder_.mask_inputs(); }
 
   // Any thread may call it.
   Tally measure(const Chunks& recording, Progress& progress) {
@@ -157,28 +171,33 @@ class Comparer {
     const std::vector<Array> inputs = data_.load(sample);
     const size_t first_item = sample * data_.items_per_sample();
     Tally tally{.items = static_cast<int64_t>(std::min(data_.items_per_sample(), data_.item_count() - first_item))};
+    const std::vector<Array> float_inputs = float_state.complete(inputs);
+    const Padding padding = padding_finder_.find(float_inputs);
     FloatLayers layers;
     ValueObserver keep;
     BundleObserver measure;
     if (options_.layers) {
       keep = [&](const Value& value, const Tensor& tensor) { layers.keep(value, tensor); };
-      measure = [&](const Observation& seen) { layers.measure(seen, tally); };
+      measure = [&](const Observation& seen) { layers.measure(seen, padding, tally); };
     }
     within(fmt::format("{}: sample '{}'", data_.path().string(), data_.name(sample)), [&] {
-      const std::vector<Array> expected = executable_.run(float_state.complete(inputs), keep);
+      const std::vector<Array> expected = executable_.run(float_inputs, keep);
       const std::vector<Array> actual = sessions_.local().run(bundle_state.complete(inputs), measure);
       float_state.keep(expected);
       bundle_state.keep(actual);
-      for (size_t i = 0; i < expected.size(); ++i) measure_output(i, expected[i], actual[i], first_item, tally);
+      for (size_t i = 0; i < expected.size(); ++i)
+        measure_output(i, expected[i], actual[i], padding, first_item, tally);
     });
     return tally;
   }
 
-  void measure_output(size_t output, const Array& expected, const Array& actual, size_t first_item,
-                      Tally& tally) const {
+  void measure_output(size_t output, const Array& expected, const Array& actual, const Padding& padding,
+                      size_t first_item, Tally& tally) const {
     const std::string& name = model_.outputs()[output].name;
     const std::vector<float> wanted = padded_values(expected, actual), got = padded_values(actual, expected);
-    Noise noise = measure_noise(wanted, got);
+    Noise noise = expected.shape == actual.shape
+                      ? real_noise(padding, *model_.outputs()[output].value, actual.shape, wanted, got)
+                      : measure_noise(wanted, got);
     noise.other_shapes = expected.shape != actual.shape ? 1 : 0;
     tally.outputs[output] = {name, actual.element, noise};
     if (scores_ && scores_->output == output) score(wanted, got, scores_->class_count, first_item, tally);
@@ -209,6 +228,7 @@ class Comparer {
   const CompareOptions& options_;
   std::optional<ClassScores> scores_;
   Executable executable_;
+  PaddingFinder padding_finder_;
   tbb::enumerable_thread_specific<BundleSession> sessions_;
 };
 
@@ -296,6 +316,7 @@ Comparison compare(const Graph& model, const Bundle& bundle, const Dataset& data
                         .plan_reason = std::string(bundle.fallback_reason()),
                         .outputs = differences(total.outputs),
                         .layers = differences(total.layers)};
+  comparison.mask_inputs = comparer.mask_inputs();
   comparison.state = split_off(comparison.outputs, model.state_count);
   comparison.drift = drift_rows(total.drift, model.state_count);
   if (scores) {

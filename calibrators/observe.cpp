@@ -10,6 +10,7 @@
 #include "calibrators/executable.h"
 #include "calibrators/feedback.h"
 #include "calibrators/in_order.h"
+#include "calibrators/padding.h"
 #include "formats/data/within.h"
 #include "lib/support/error.h"
 #include "lib/support/progress.h"
@@ -25,13 +26,16 @@ class Recorder {
   }
 
   // Turns alternate between the two folds.
-  void record(size_t turn, const Value& value, const Tensor& tensor) {
+  void record(size_t turn, const Value& value, const Tensor& tensor, const Padding& padding) {
     const auto found = taps_.find(&value);
     if (found == taps_.end()) return;
+    const bool is_padded = padding.is_in(value.shape());
+    const Array real = is_padded ? padding.removed_from(copy_of(tensor)) : Array();
     for (Tap& tap : found->second) {
+      const bool keeps_channels = !tap.axis || *tap.axis >= std::min(tensor.rank - 1, 2);
       const std::scoped_lock lock(tap.locks[turn % 2]);
       try {
-        add_sample(tap.statistics->folds[turn % 2], tensor, tap.axis);
+        add_sample(tap.statistics->folds[turn % 2], is_padded && keeps_channels ? real.tensor() : tensor, tap.axis);
       } catch (const Error& error) {
         throw Error("in the float model's tensor '{}', {}", value.name, error.what())
             .advise("check that this sample is prepared as the model expects, or leave it out");
@@ -79,10 +83,14 @@ Observed observe(const Graph& graph, std::span<const Probe> probes, const Sample
 
   Recorder recorder(observed.statistics);
   const Executable executable(graph);
+  const PaddingFinder padding_finder(graph);
   Progress progress("calibrating", samples.count);
   const auto run = [&](size_t sample, size_t turn, Feedback& state) {
     const std::vector<Array> inputs = state.complete(samples.load(sample));
-    const auto record = [&](const Value& value, const Tensor& tensor) { recorder.record(turn, value, tensor); };
+    const Padding padding = padding_finder.find(inputs);
+    const auto record = [&](const Value& value, const Tensor& tensor) {
+      recorder.record(turn, value, tensor, padding);
+    };
     state.keep(within(samples.name(sample), [&] { return executable.run(inputs, record); }));
     progress.advance();
     return extremes_of(inputs);

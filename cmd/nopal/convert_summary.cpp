@@ -1,6 +1,7 @@
 #include "cmd/nopal/convert_summary.h"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <string_view>
@@ -29,6 +30,9 @@ void print_layers(std::string_view title, const NarrowedLayers& layers, std::str
     const std::string more = names.size() > 1 ? fmt::format(" (and {} more)", names.size() - 1) : "";
     print_line("in float", fmt::format("'{}'{}: {}", names.front(), more, reason));
   }
+  if (const std::vector<std::string>& masks = quantized.comparison.mask_inputs; !masks.empty())
+    print_line("padding",
+               fmt::format("calibration ignores the positions that '{}' hides", fmt::join(masks, "' with '")));
 }
 
 void print_precisions(const ConvertSummary& summary) {

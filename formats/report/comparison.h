@@ -58,8 +58,9 @@ struct DriftRow {
 
 struct Comparison {
   int64_t samples = 0;
-  std::string plan;         // the one that the bundle ran on
-  std::string plan_reason;  // why it was no better one, if the bundle fell back
+  std::string plan;                      // the one that the bundle ran on
+  std::string plan_reason;               // why it was no better one, if the bundle fell back
+  std::vector<std::string> mask_inputs;  // the positions that they hide are in no figure
   std::vector<TensorDifference> outputs;
   std::vector<TensorDifference> layers;  // in the order in which they run
 

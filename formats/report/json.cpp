@@ -64,6 +64,7 @@ std::string to_json(const Report& report) {
                             {"data", report.data},
                             {"labels", json_of(report.labels)},
                             {"samples", comparison.samples},
+                            {"mask_inputs", comparison.mask_inputs},
                             {"plan", comparison.plan},
                             {"fallback_reason", json_of(comparison.plan_reason)},
                             {"gate", report.gate ? json_of(*report.gate) : nullptr},

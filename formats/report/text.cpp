@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>
@@ -105,6 +106,10 @@ std::string to_text(const Report& report) {
   }
   if (!report.labels.empty()) {
     text += ", labelled by " + (report.labels == report.data ? "their folders" : printable(report.labels));
+  }
+  if (!comparison.mask_inputs.empty()) {
+    text += printable(
+        fmt::format(", without the positions that '{}' hides", fmt::join(comparison.mask_inputs, "' with '")));
   }
   text += '\n' + scores_table(comparison) + tensor_table("output", comparison.outputs);
   text += tensor_table("state", comparison.state) + drift_table(comparison.drift) + layer_table(comparison.layers);
