@@ -120,8 +120,11 @@ Value& nearest_positions(Lowering& n, Value& x, const ResizedAxis& axis, std::st
   using enum Function;
   if (rounding == "legacy") rounding = axis.scale.value_or(1) < 1 ? "ceil" : "floor";
   if (rounding == "floor") return n.apply(x, floor);
-  if (rounding == "round_prefer_ceil") return n.chain(x, {{add, {0.5}}, {floor}});
-  return n.chain(x, {{sub_from, {rounding == "ceil" ? 0 : 0.5}}, {floor}, {mul, {-1}}});
+  if (rounding == "ceil") return n.chain(x, {{mul, {-1}}, {floor}, {mul, {-1}}});
+  constexpr double half = 0.500001;  // as in ONNX Runtime, what rounding has moved just off a tie is still one
+  Value& below = n.apply(x, floor);
+  if (rounding == "round_prefer_ceil") return n.chain(x, {{sub, {below}}, {add, {half}}, {floor}, {add, {below}}});
+  return n.chain(x, {{sub, {below}}, {sub_from, {half}}, {floor}, {sub_from, {below}}});
 }
 
 // The first position and the weights of each output. Antialiasing widens the filter when shrinking.
