@@ -32,32 +32,6 @@ ElementType common_element(const Operand& a, const Operand& b) {
   return ElementType::f32;
 }
 
-std::vector<Value**> inputs_that_must_agree(Computation& computation) {
-  const Op& op = computation.op;
-  const bool all_must =
-      op.is<schema::Elementwise>() || op.is<schema::Arithmetic>() || op.is<schema::Select>() || op.is<schema::Concat>();
-  if (!all_must && !op.is<schema::Gather>() && !op.is<schema::Scatter>()) return {};
-  const size_t first_index = op.is<schema::Gather>() ? 1 : 2;
-  std::vector<Value**> inputs;
-  for (size_t i = all_must ? 0 : first_index; i < computation.inputs.size(); ++i)
-    inputs.push_back(&computation.inputs[i]);
-  for (Stage& stage : computation.stages) {
-    for (Value*& operand : stage.operands) inputs.push_back(&operand);
-  }
-  return inputs;
-}
-
-bool is_better_spelling(Dim size, Dim other) {
-  return !other.is_constant() && (size.is_constant() || (other.upper() <= 1 && size.upper() > 1));
-}
-
-// The shape that a scatter's updates must have.
-Shape selected_shape(const Computation& scatter) {
-  std::vector<Value*> inputs = scatter.inputs;
-  inputs.erase(inputs.begin() + 1);
-  return infer_types({schema::GatherT{.axis = scatter.op.get<schema::Scatter>().axis}, inputs}).front().shape;
-}
-
 }  // namespace
 
 Axes axes_between(int first, int last) {
@@ -68,38 +42,6 @@ Axes axes_between(int first, int last) {
 
 Sizes sizes_of(const Value& x, int first, int last) { return {x.shape().begin() + first, x.shape().begin() + last}; }
 Sizes sizes_of(const Value& x) { return sizes_of(x, 0, x.rank()); }
-
-// Symbolic sizes that differ, as h and 2*(h/2) do across a U-Net, may be equal for the inputs that the model is meant
-// for, and so may a symbolic and a fixed one. A broadcast gives them one spelling, and fails at run time if they are
-// not.
-void Emitter::reconcile_sizes(Computation& computation) {
-  const std::vector<Value**> inputs = inputs_that_must_agree(computation);
-  const bool joins = computation.op.is<schema::Concat>();
-  const int joined_axis = joins ? computation.op.get<schema::Concat>().axis : -1;
-  const auto is_free = [&](int axis, Dim size) { return axis == joined_axis || (size == 1 && !joins); };
-  std::array<std::optional<Dim>, max_rank> agreed;  // from the last axis
-  for (Value** input : inputs) {
-    for (int axis = 0; axis < (*input)->rank(); ++axis) {
-      const Dim size = (*input)->shape()[axis];
-      std::optional<Dim>& best = agreed[(*input)->rank() - 1 - axis];
-      if (!is_free(axis, size) && (!best || is_better_spelling(size, *best))) best = size;
-    }
-  }
-  for (Value** input : inputs) {
-    Sizes sizes = sizes_of(**input);
-    for (int axis = 0; axis < std::ssize(sizes); ++axis) {
-      if (axis != joined_axis && !sizes[axis].is_constant()) sizes[axis] = agreed[sizes.size() - 1 - axis].value_or(0);
-    }
-    *input = &broadcast(**input, sizes);
-  }
-  if (computation.op.is<schema::Scatter>()) {
-    Value*& updates = computation.inputs[1];
-    const Shape selected = selected_shape(computation);
-    const bool may_agree =
-        updates->rank() == selected.rank() && !(updates->shape().is_constant() && selected.is_constant());
-    if (may_agree) updates = &broadcast(*updates, {selected.begin(), selected.end()});
-  }
-}
 
 Value& Emitter::add(Computation computation) {
   reconcile_sizes(computation);
