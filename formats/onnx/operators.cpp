@@ -30,6 +30,10 @@ const Operator* find_operator(std::string_view type) {
                                 signal_operators(),
                                 detection_operators(),
                                 selection_operators(),
+                                bit_operators(),
+                                linear_algebra_operators(),
+                                microsoft_operators(),
+                                text_operators(),
                                 quantized_microsoft_operators(),
                                 microsoft_attention_operators()}) {
       for (const Operator& row : family) rows.emplace(row.type, &row);

@@ -53,7 +53,6 @@ Value& packaged_operator(Lowering& n);
 Value& convolution(Lowering& n, Value& input, Value& weights, Value* bias);  // by the node's attributes
 Value& matrix_product(Lowering& n, Value& a, Value& b);                      // NumPy's
 Value& gather_elements(Lowering& n, Value& x, int axis, Value& positions);
-Value& matrix_inverse(Lowering& n, Value& x);
 
 // From positions in C order, in a tensor of those sizes, to an index for each of its axes, joined along `joined_axis`.
 Value& coordinates_of(Lowering& n, Value& positions, const Sizes& sizes, int joined_axis);

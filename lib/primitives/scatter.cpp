@@ -22,6 +22,10 @@ Fault evaluate_scatter(const Evaluation& step) {
   return IndexedBlocks(y, params.axis(), step.inputs.subspan(2), updates)
       .for_each([&](const Tensor& to, const Tensor& from) {
         Fault fault = nullptr;
+        if (params.operation() == Operation::replace) {
+          copy_elements(from, to);
+          return fault;
+        }
         for_each_broadcast(std::array{&to, &from}, [&](const auto& at) {
           if (fault == nullptr) fault = operate(params.operation(), {to, at[0]}, {from, at[1]}, {to, at[0]});
         });

@@ -33,12 +33,14 @@ NEEDED_WHEN_CONVERTING = {
     "CumProd": [1],
     "CumSum": [1],
     "DFT": [1, 2],
+    "DequantizePacked": [0],
     "Dropout": [1, 2],
     "Expand": [1],
     "HammingWindow": [0],
     "HannWindow": [0],
     "If": [0],
     "MaxUnpool": [2],
+    "MelWeightMatrix": [0, 1, 2, 3, 4],
     "OneHot": [1],
     "Pad": [1, 3],
     "Range": [0, 1, 2],
@@ -107,6 +109,7 @@ def names_needed_when_converting(graph: onnx.GraphProto) -> set[str]:
     for step in reversed(graph.node):
         indices = [1] if step.op_type.startswith("Reduce") else NEEDED_WHEN_CONVERTING.get(step.op_type, [])
         needed.update(name for index, name in enumerate(step.input) if index in indices)
+        needed.update(*(names_needed_when_converting(field.g) for field in step.attribute))
         if needed.intersection(step.output) and step.op_type not in ("Shape", "Size"):
             needed.update(step.input[:1] if step.op_type == "CastLike" else step.input)
             needed.update(name for field in step.attribute for inner in field.g.node for name in inner.input)

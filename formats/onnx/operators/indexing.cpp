@@ -58,9 +58,25 @@ Operation scatter_operation(std::string_view reduction) {
   return reduction == "max" ? Operation::max : Operation::replace;
 }
 
+// The input's own element counts as one of the terms. Integers round down.
+Value& scatter_mean(Lowering& n, Value& updates, const std::vector<Value*>& indices) {
+  Value& x = n.input(0);
+  const ElementType wide = size_of(x.type.element) < 8 && !is_float(x.type.element) ? ElementType::i64 : x.type.element;
+  const auto sums = [&](Value& start, Value& terms) -> Value& {
+    return n.add({schema::ScatterT{.operation = Operation::add}, joined<Value*>({{&start, &terms}, indices})});
+  };
+  Value &one = n.number(1, wide), &sum = sums(n.cast(x, wide), n.cast(updates, wide));
+  Value& count = sums(n.broadcast(one, sizes_of(x)), n.broadcast(one, sizes_of(updates)));
+  if (is_float(wide)) return n.apply(sum, Function::div, {count});
+  Value& multiple = n.exact(Operation::subtract, sum, n.exact(Operation::modulo, sum, count));
+  return n.cast(n.exact(Operation::divide, multiple, count), x.type.element);
+}
+
 Value& scatter(Lowering& n, Value& updates, const std::vector<Value*>& indices) {
-  const Operation operation = scatter_operation(n.choice("reduction", {"none", "add", "mul", "min", "max"}));
-  return n.add({schema::ScatterT{.operation = operation}, joined<Value*>({{&n.input(0), &updates}, indices})});
+  const std::string_view reduction = n.choice("reduction", {"none", "add", "mul", "min", "max", "mean"});
+  if (reduction == "mean") return scatter_mean(n, updates, indices);
+  return n.add({schema::ScatterT{.operation = scatter_operation(reduction)},
+                joined<Value*>({{&n.input(0), &updates}, indices})});
 }
 
 Value& lower_scatter_elements(Lowering& n) {

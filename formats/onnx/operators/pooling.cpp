@@ -33,9 +33,51 @@ Value& pool(Lowering& n, Value& input, schema::PoolKind kind, bool count_padding
   return n.channels_first(n.apply(mean, Function::div, {pooled(ones, 0)}));
 }
 
+// Where in the whole input each maximum is. It gathers [N, C, places, taps], in which the first largest tap wins.
+Value& positions_of_maxima(Lowering& n, const Value& y, bool is_column_major) {
+  using enum Operation;
+  Value& x = n.input();
+  const int rank = x.rank();
+  const Window window = sliding_window(n, n.channels_last(x), window_list(n, "kernel_shape", rank - 2, 1));
+  Value *offsets = &n.size(0), *reported = offsets, *is_inside = &n.number(1, ElementType::boolean);
+  for (int axis = 2; axis < rank; ++axis) {
+    Value& padded = n.transpose(tap_positions(n, window, sizes_of(y, 2, rank), axis - 2), {1, 0});
+    Value& wanted = n.exact(subtract, padded, n.size(window.before[axis - 2]));
+    Value& inside = n.exact(max, n.exact(min, wanted, n.size(x.shape()[axis] - 1)), 0);
+    const auto plus = [&](Value& sum, Dim stride) {
+      return &n.exact(add, sum, n.exact(multiply, inside, n.size(stride)));
+    };
+    is_inside = &n.exact(min, *is_inside, n.exact(equal, inside, wanted));
+    offsets = plus(*offsets, x.shape().count(axis + 1, rank));
+    reported = is_column_major ? plus(*reported, x.shape().count(2, axis)) : offsets;
+  }
+  const Dim planes = x.shape().count(0, 2), area = x.shape().count(2, rank), places = y.shape().count(2, rank);
+  Value& taps = n.gather(n.reshape(n.cast(x, ElementType::f32), {planes, area}), 1, {offsets});
+  Value& best = n.add({schema::TopKT{}, {&n.select(*is_inside, taps, -std::numeric_limits<double>::infinity())}, {1}});
+  Value& in_plane = n.gather(*reported, 0, {&n.range(places), &n.reshape(best, {planes, places})});
+  Value& plane_starts = n.with_trailing_axes(n.exact(multiply, n.range(planes), n.size(area)), 1);
+  return n.reshape(n.exact(add, in_plane, plane_starts), sizes_of(y));
+}
+
 Value& lower_max_pool(Lowering& n) {
-  n.disregard({"storage_order"});  // of the indices, which are not supported
-  return pool(n, n.input_of_rank(0, 3), schema::PoolKind::max, false);
+  const bool is_column_major = n.flag("storage_order");
+  Value& y = pool(n, n.input_of_rank(0, 3), schema::PoolKind::max, false);
+  if (n.wants(1)) n.set_output(1, positions_of_maxima(n, y, is_column_major));
+  return y;
+}
+
+Value& lower_max_unpool(Lowering& n) {
+  Value& x = n.input_of_rank(0, 3);
+  n.required<Integers>("kernel_shape");
+  const Window window = read_window(n, window_list(n, "kernel_shape", x.rank() - 2, 1));
+  Sizes sizes = sizes_of(x);
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    Dim& size = sizes[axis + 2];
+    size = (size - 1) * window.stride[axis] + window.extent(axis) - window.before[axis] - window.after[axis];
+  }
+  if (n.has_input(2)) sizes = n.any_sizes_input(2);
+  Value& zeros = n.broadcast(n.number(0, x.type.element), {checked_shape(sizes).count()});
+  return n.reshape(n.add({schema::ScatterT{}, {&zeros, &x, &n.input(1)}}), sizes);
 }
 
 Value& lower_average_pool(Lowering& n) { return average_pool(n, n.input_of_rank(0, 3)); }
@@ -54,6 +96,7 @@ constexpr Operator pooling_table[] = {
     {"AveragePool", lower_average_pool},
     {"LpPool", lower_lp_pool},
     {"MaxPool", lower_max_pool},
+    {"MaxUnpool", lower_max_unpool},
 };
 
 }  // namespace

@@ -97,6 +97,10 @@ Value& lower_cumulative(Lowering& n) {
   return reversed ? n.reverse(y, axis) : y;
 }
 
+Value& lower_log_cum_sum_exp(Lowering& n) {
+  return running(n, n.input(), n.axis(0, n.input().rank()), Operation::log_add);
+}
+
 Value& top_positions(Lowering& n, Value& x, int axis, Dim count, bool smallest) {
   const int last = x.rank() - 1;
   return n.move_axis(n.add({schema::TopKT{.smallest = smallest}, {&n.move_axis(x, axis, last)}, {count}}), last, axis);
@@ -151,6 +155,7 @@ constexpr Operator reduction_table[] = {
     {"GlobalLpPool", lower_global_lp_pool},
     {"GlobalMaxPool", lower_global_pool<ReduceKind::max>},
     {"Hardmax", lower_softmax_like<hardmax_along>},
+    {"LogCumSumExp", lower_log_cum_sum_exp},
     {"LogSoftmax", lower_softmax_like<softmax_along<true>>},
     {"ReduceL1", lower_reduce<sum_between<Function::abs>>},
     {"ReduceL2", lower_reduce<sum_between<Function::square, Function::sqrt>>},

@@ -101,9 +101,35 @@ Value& lower_hamming_window(Lowering& n) {
   return cosine_window(n, {n.real("alpha", 0.54F), -n.real("beta", 0.46F)});
 }
 
+// Triangles whose corners are evenly spaced in mels, and rounded down to whole bins.
+Value& lower_mel_weight_matrix(Lowering& n) {
+  const auto integer = [&](size_t index, const char* what) { return small_integer(fixed(n.size_input(index)), what); };
+  const auto mels = [&](size_t index) {
+    if (n.input(index).shape().count() != 1) throw Error("its input {} is not a single number", index);
+    return std::log1p(n.reals_input(index)[0] / 700.0);
+  };
+  const int bands = integer(0, "num_mel_bins"), length = integer(1, "dft_length"), rate = integer(2, "sample_rate");
+  const int bins = length / 2 + 1;
+  const double lowest = mels(3), step = (mels(4) - lowest) / (bands + 2);
+  std::vector<float> corners(bands + 2);
+  for (int i = 0; i < bands + 2; ++i) {
+    corners[i] = static_cast<float>(std::floor((length + 1) * 700 * std::expm1(lowest + i * step) / rate));
+    if (!(corners[i] >= 0 && corners[i] <= static_cast<float>(bins))) throw Error("its edges lie outside the spectrum");
+  }
+  using enum Function;
+  Value& all = n.constant(Array::vector(std::move(corners)));
+  Value &bin = n.with_trailing_axes(n.real_range(bins), 1), &peaks = n.slice(all, 0, 1, bands);
+  const auto falling = [&](Value& distance, Value& reach) -> Value& {
+    return n.chain(distance, {{div, {n.apply(reach, max, {1})}}, {sub_from, {1}}, {max, {0}}});
+  };
+  Value& rising = falling(n.apply(bin, sub_from, {peaks}), n.apply(peaks, sub, {n.slice(all, 0, 0, bands)}));
+  Value& sinking = falling(n.apply(bin, sub, {peaks}), n.apply(peaks, sub_from, {n.slice(all, 0, 2, bands)}));
+  return n.cast(n.apply(rising, min, {sinking}), computed_element(n.integer("output_datatype", 1)));
+}
+
 constexpr Operator signal_table[] = {
-    {"BlackmanWindow", lower_blackman_window}, {"DFT", lower_dft},   {"HammingWindow", lower_hamming_window},
-    {"HannWindow", lower_hann_window},         {"STFT", lower_stft},
+    {"MelWeightMatrix", lower_mel_weight_matrix}, {"BlackmanWindow", lower_blackman_window}, {"DFT", lower_dft},
+    {"HammingWindow", lower_hamming_window},      {"HannWindow", lower_hann_window},         {"STFT", lower_stft},
 };
 
 }  // namespace
