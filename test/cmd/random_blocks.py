@@ -5,6 +5,7 @@ from the standard, or refuses what it allows, the blocks stay away.
 """
 
 import numpy as np
+from onnx import TensorProto
 from random_graph import RandomGraph, is_fixed, require, size
 
 CHANNELS = [1, 2, 3, 4, 4, 6, 8, 8, 12, 16, 17, 24, 33, 70]
@@ -445,6 +446,44 @@ def repeat(g, x):
         return g.op("Gather", x, indices, shape=x.shape_with(axis, times), axis=axis)
     kind = "Expand" if x.fixed(axis) == 1 else "Tile"
     return g.op(kind, x, counts, shape=x.shape_with(axis, x.shape[axis] * times))
+
+
+# Sizes that the data decides. It is an input that decides them, so that no rounding does.
+
+
+def chosen_along(g, x, axis):
+    """The name of a boolean vector as long as that axis. At times none holds, or all."""
+    source = g.inputs[0]
+    length = g.node("Squeeze", g.node("Gather", g.node("Shape", x)[0], [axis])[0])[0]
+    places = g.node("Mod", g.node("Range", 0, length, 1)[0], g.node("Size", source)[0])[0]
+    values = g.node("Gather", g.node("Reshape", source, [-1])[0], places)[0]
+    return g.node("Greater", values, g.rng.choice([0.0, 0.0, 0.5, -1.0, 99.0, -99.0]))[0]
+
+
+@block(3)
+def route(g, x):
+    """Only the chosen layers go through a small network, as in a mixture of experts or a detector's second stage."""
+    require(x.rank >= 2)
+    chosen = chosen_along(g, x, 0)
+    places = g.node("Transpose", g.node("NonZero", chosen)[0])[0]
+    y = g.node("GatherND", x, places)[0] if g.chance(0.5) else g.node("Compress", x, chosen, axis=0)[0]
+    if 3 <= x.rank <= 4 and x.fixed(1) and g.chance(0.6):
+        kernel = [3] * (x.rank - 2)
+        weights = g.weights(x.fixed(1), x.fixed(1), *kernel, terms=x.fixed(1) * np.prod(kernel))
+        y = g.node("Conv", y, weights, pads=[1] * 2 * len(kernel))[0]
+    elif columns := x.fixed(x.rank - 1):
+        y = g.node("MatMul", y, g.weights(columns, columns, terms=columns))[0]
+    return g.op("ScatterND", x, places, g.node(g.rng.choice(["Relu", "Tanh"]), y)[0], shape=x.shape)
+
+
+@block(2)
+def cut_where_the_data_says(g, x):
+    axis = g.axis(x)
+    flags = g.node("Cast", chosen_along(g, x, axis), to=TensorProto.INT64)[0]
+    count = g.node("ReduceSum", flags)[0]
+    head, tail = g.node("Slice", x, [0], count, [axis])[0], g.node("Slice", x, count, [FAR], [axis])[0]
+    joined = g.node("Concat", g.node("Tanh", head)[0], tail, axis=axis)[0]
+    return either_way(g, "Add", x, g.op("Reshape", joined, g.node("Shape", x)[0], shape=x.shape))
 
 
 def random_graph(seed):

@@ -110,8 +110,44 @@ void mutate(std::string& bundle, std::mt19937_64& random) {
   std::memcpy(place, &choices[random() % choices.size()], width);
 }
 
+// Every primitive that searches, and steps whose sizes follow from them.
+std::string searching_bundle() {
+  const Graph graph = parse_graph(R"(
+    dim batch 1..3
+    dim found 0..6
+    dim kept 0..6
+    input %x: f32[batch, 2, 2, 4]
+    const %pictures: i64[6] = [0, 0, 0, 0, 0, 0]
+    %rows = reshape %x [4*batch, 4]
+    %order = sort_rows %rows
+    %column = slice %rows [0, 0, 4, 1]
+    %scores = reshape %column [1, 1, 4]
+    %flat = reshape %scores [4]
+    %mask = arithmetic %flat, 0 {operation: less}
+    %places, %count = find %mask
+    %size = set_size %count [found] {name: "found"}
+    %cut = slice %places [0, found]
+    %regions = gather %rows, %cut
+    %numbers = slice %pictures [0, found]
+    %pooled = region_pool %x, %regions, %numbers {rows: 2, columns: 2}
+    %square = slice %rows [0, 0, 4, 4]
+    %reduced, %determinant = eliminate %square
+    %boxes = reshape %square [1, 4, 4]
+    %best, %best_count, %work = suppress %boxes, %scores, 0.1 [3]
+    %best_size = set_size %best_count [kept] {name: "kept"}
+    %chosen = slice %best [0, kept]
+    %bits = reinterpret %chosen {to: 11}
+    output %pooled
+    output %bits
+  )");
+  BundleContents contents = contents_of(graph);
+  contents.validation = recorded_run(graph);
+  contents.validation->symbols.insert({{"found", 6}, {"kept", 6}});
+  return std::string(write_bundle(graph, contents).text());
+}
+
 TEST_CASE("With native code off, a changed bundle is refused or runs, and never crashes") {
-  const std::string original = sample_bundle();
+  const std::string original = GENERATE(sample_bundle(), searching_bundle());
   std::mt19937_64 random(1);
   std::map<nopal_status, int> outcomes;
   for (int trial = 0; trial < 5000; ++trial) {
