@@ -30,9 +30,6 @@ void print_layers(std::string_view title, const NarrowedLayers& layers, std::str
     const std::string more = names.size() > 1 ? fmt::format(" (and {} more)", names.size() - 1) : "";
     print_line("in float", fmt::format("'{}'{}: {}", names.front(), more, reason));
   }
-  if (const std::vector<std::string>& masks = quantized.comparison.mask_inputs; !masks.empty())
-    print_line("padding",
-               fmt::format("calibration ignores the positions that '{}' hides", fmt::join(masks, "' with '")));
 }
 
 void print_precisions(const ConvertSummary& summary) {
@@ -62,6 +59,9 @@ void print_plans(const std::vector<PlanSummary>& plans) {
 
 void print_agreement(const ConvertSummary::Quantized& quantized) {
   const Comparison& comparison = quantized.comparison;
+  if (const std::vector<std::string>& masks = comparison.mask_inputs; !masks.empty())
+    print_line("padding",
+               fmt::format("calibration ignores the positions that '{}' hides", fmt::join(masks, "' with '")));
   if (comparison.outputs.empty()) return;
   const TensorDifference& worst = *std::ranges::min_element(comparison.outputs, {}, &TensorDifference::sqnr_db);
   std::string text = worst.not_finite > 0 ? "NaN or infinity"
