@@ -12,6 +12,11 @@ void fold_constants(Graph& graph, PassContext& context);
 void merge_duplicates(Graph& graph, PassContext& context);
 void simplify(Graph& graph, PassContext& context);
 void nest_concats(Graph& graph, PassContext& context);
+void drop_broadcasts(Graph& graph, PassContext& context);
+void narrow_indices(Graph& graph, PassContext& context);
+void look_up_one_hot(Graph& graph, PassContext& context);
+void reshape_windows(Graph& graph, PassContext& context);
+void split_reductions(Graph& graph, PassContext& context);
 
 void choose_layout(Graph& graph, PassContext& context);
 void relabel_transposes(Graph& graph, PassContext& context);

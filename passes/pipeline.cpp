@@ -29,7 +29,10 @@ constexpr std::array float_passes = {
     NOPAL_PASS(remove_dead_code),
     NOPAL_PASS(name_parts),
     NOPAL_PASS(find_integer_layers),  // before the weights are dequantized
+    NOPAL_PASS(drop_broadcasts),
     NOPAL_PASS(fold_constants),
+    NOPAL_PASS(narrow_indices),
+    NOPAL_PASS(look_up_one_hot),
     NOPAL_PASS(simplify),
     NOPAL_PASS(merge_duplicates),
 
@@ -39,6 +42,7 @@ constexpr std::array float_passes = {
 
     NOPAL_PASS(choose_layout),
     NOPAL_PASS(fuse_padding),  // it looks through transposes, but not through the reshapes that some now become
+    NOPAL_PASS(reshape_windows),
     NOPAL_PASS(relabel_transposes),
     NOPAL_PASS(fold_transposes),
     NOPAL_PASS(simplify),
@@ -51,6 +55,7 @@ constexpr std::array float_passes = {
     NOPAL_PASS(fold_affine),
     NOPAL_PASS(fuse_epilogues),
     NOPAL_PASS(merge_stages),
+    NOPAL_PASS(split_reductions),
     NOPAL_PASS(simplify),
 
     NOPAL_PASS(separate_outputs),

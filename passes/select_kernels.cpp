@@ -7,12 +7,14 @@
 #include <cstring>
 #include <optional>
 
-#include "lib/kernels/params.h"
 #include "lib/kernels/scaled_params.h"
+#include "lib/kernels/walk_params.h"
 #include "lib/primitives/primitive.h"
 #include "lib/targets/catalogue.h"
 #include "passes/selection/binder.h"
+#include "passes/selection/stage_routines.h"
 #include "passes/selection/transformer_kernels.h"
+#include "passes/selection/walking_kernels.h"
 
 namespace nopal {
 namespace {
@@ -83,16 +85,8 @@ class Selector : Binder {
       case schema::Primitive::Elementwise: return bind("elementwise", stages_of(node), {routine("stages")});
       case schema::Primitive::Pool: return pool(node);
       case schema::Primitive::Reduce: return reduce(node);
-      case schema::Primitive::Softmax:
-        return bind("softmax", kernels::SoftmaxParams{node.op().get<schema::Softmax>().log ? 1 : 0});
-      case schema::Primitive::Reshape: return bind("reshape", 0);
-      case schema::Primitive::Transpose:
-        return copy(node, kernels::CopyParams::transpose, node.op().get<schema::Transpose>().perm);
-      case schema::Primitive::Slice: return copy(node, kernels::CopyParams::slice, node.op().get<schema::Slice>().step);
-      case schema::Primitive::Concat:
-        return copy(node, kernels::CopyParams::concat, {node.op().get<schema::Concat>().axis});
-      case schema::Primitive::Pad: return pad(node);
-      default: return std::nullopt;
+      case schema::Primitive::Softmax: return softmax(node);
+      default: return select_walking_kernel(*this, node);
     }
   }
 
@@ -167,28 +161,21 @@ class Selector : Binder {
     using Params = kernels::ReduceParams;
     const schema::ReduceT params = node.op().get<schema::Reduce>();
     const std::vector<int>& axes = params.axes;
-    if (axes.empty() || axes.back() - axes[0] + 1 != std::ssize(axes)) return std::nullopt;
-    if (axes.back() == node.input().rank() - 1 && axes.size() > 1) return std::nullopt;
-    switch (params.kind) {
-      case schema::ReduceKind::sum: return bind("reduce", Params{Params::sum, axes[0], axes.back()});
-      case schema::ReduceKind::mean: return bind("reduce", Params{Params::mean, axes[0], axes.back()});
-      case schema::ReduceKind::max: return bind("reduce", Params{Params::max, axes[0], axes.back()});
-      default: return std::nullopt;
-    }
+    const bool is_one_run = !axes.empty() && axes.back() - axes[0] + 1 == std::ssize(axes);
+    if (!is_one_run || (axes.back() == node.input().rank() - 1 && axes.size() > 1))
+      return untuned("its axes are neither the last alone nor a run of the others");
+    const auto kind = static_cast<Params::Kind>(params.kind);
+    if (kind >= Params::min && node.input().type.element != ElementType::f32) return untuned("its input is not f32");
+    return bind("reduce", Params{kind, axes[0], axes.back()});
   }
 
-  MaybeBinding pad(const Node& node) const {
-    const bool only_adds = std::ranges::all_of(node.dims(), [](Dim dim) { return dim.lower() >= 0; });
-    if (node.op().get<schema::Pad>().mode != schema::PadMode::constant || !only_adds) return std::nullopt;
-    return copy(node, kernels::CopyParams::pad, {});
-  }
-
-  MaybeBinding copy(const Node& node, kernels::CopyParams::Kind kind, const std::vector<int>& values) const {
-    if (const int bytes = size_of(node.output().type.element); bytes != 1 && bytes != 4) return std::nullopt;
-    kernels::CopyParams params{kind};
-    std::ranges::fill(params.values, 1);  // a slice's absent steps
-    std::ranges::copy(values, params.values);
-    return bind("copy", params);
+  Binding softmax(const Node& node) const {
+    constexpr int64_t fewest_rows = 8;
+    const Shape& shape = node.output().shape();
+    const bool has_short_rows = shape.rank() > 1 && shape.back().upper() <= kernels::longest_short_row &&
+                                shape.count(0, shape.rank() - 1).upper() >= fewest_rows;
+    return bind(has_short_rows ? "softmax_short" : "softmax",
+                kernels::SoftmaxParams{node.op().get<schema::Softmax>().log ? 1 : 0});
   }
 
   const Target& target_;
@@ -207,6 +194,7 @@ void select_kernels(Graph& graph, const Target& target) {
       node.why_untuned = choice ? nullptr : choice.why_not;
       node.binding = std::move(choice);
     }
+    choose_stage_routines(graph, Binder(instruction_set.name));
   }
 }
 

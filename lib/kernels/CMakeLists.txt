@@ -13,6 +13,8 @@ set(freestanding
     -ffunction-sections -fdata-sections -Wall -Wextra -Wshadow -Wno-missing-field-initializers -I${PROJECT_SOURCE_DIR})
 # The sources say where vectors and unrolling pay. Elsewhere they would only make every bundle larger.
 list(APPEND freestanding -fno-vectorize -fno-slp-vectorize -fno-unroll-loops)
+# Vectors wider than a register are passed only to functions that are inlined.
+list(APPEND freestanding -Wno-psabi)
 if(CMAKE_COMPILE_WARNING_AS_ERROR)
   list(APPEND freestanding -Werror)
 endif()

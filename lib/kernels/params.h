@@ -66,7 +66,7 @@ struct PoolParams {
 
 // Either the last axis alone, or a run of the others.
 struct ReduceParams {
-  enum Kind : int32_t { sum, mean, max };
+  enum Kind : int32_t { sum, mean, max, min, product };  // as schema::ReduceKind
   Kind kind = sum;
   int32_t first_axis = 0;
   int32_t last_axis = 0;
@@ -77,7 +77,7 @@ struct SoftmaxParams {
 };
 
 struct CopyParams {
-  enum Kind : int32_t { transpose, slice, concat, pad };
+  enum Kind : int32_t { transpose, slice, concat, broadcast };
   Kind kind = transpose;
   int32_t values[max_rank] = {};  // the permutation, the steps, or the axis
 };

@@ -209,6 +209,7 @@ Status Session::run_reference(const Unit& unit) {
 Status Session::run_kernel(const Unit& unit) {
   std::atomic<bool> failed = false;
   for (int32_t phase = 0; phase < kernels::max_phases; ++phase) {
+    if (unit.schedule.tasks[phase] == 0) continue;
     pool_.run(unit.schedule.tasks[phase], [this, &unit, &failed, phase](int worker, int64_t index) {
       const kernels::Task task{.phase = phase,
                                .worker = worker,
@@ -217,8 +218,9 @@ Status Session::run_kernel(const Unit& unit) {
                                .shared_scratch = scratch_.data() + pool_.threads() * worker_scratch_bytes_};
       if (call_run(unit.schedule.run, unit.call, task) != kernels::Status::ok) failed = true;
     });
-    if (failed)
-      return fail(NOPAL_BAD_INPUT, "%s: the kernel rejects its data", model_.step_text(unit.first_step).c_str());
+    if (!failed) continue;
+    if (std::ranges::equal(unit.inputs(), span_of(unit.step->inputs()))) NOPAL_TRY(run_reference(unit));  // says why
+    return fail(NOPAL_BAD_INPUT, "%s: the kernel rejects its data", model_.step_text(unit.first_step).c_str());
   }
   return NOPAL_OK;
 }

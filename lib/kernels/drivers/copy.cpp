@@ -1,156 +1,164 @@
-// Transpose, slice, concat and constant padding, each as copies between strided views. A copy whose source is its
-// destination is what the memory plan calls a view, and is left out.
-#include "lib/kernels/common/copy_bytes.h"
+// Transpose, slice, concat and broadcast, each as copies between strided views. A copy whose source is its destination
+// is what the memory plan calls a view, and is left out.
+#include "lib/kernels/common/shuffle.h"
+#include "lib/kernels/common/strided_copy.h"
 
 namespace nopal::kernels::NOPAL_ISA {
 namespace {
 
-// Strides are in elements.
-struct Axis {
-  int64_t size, from, to;
+// The state has room for a copy for each input.
+struct Copies {
+  int64_t count;
+  int64_t parts;
+
+  StridedCopy* list() { return reinterpret_cast<StridedCopy*>(this + 1); }
 };
+static_assert(sizeof(Copies) + sizeof(StridedCopy) <= state_bytes);
 
-class Copy {
- public:
-  Copy(const Tensor& from, const Tensor& to)
-      : from_(data_of<uint8_t>(from)), to_(data_of<uint8_t>(to)), element_bytes_(size_of(to.element)) {}
-
-  void shift(int64_t from, int64_t to) {
-    from_ += from * element_bytes_;
-    to_ += to * element_bytes_;
-  }
-
-  // From the outermost. An axis that continues the one before it on both sides joins it.
-  void add(Axis axis) {
-    if (axis.size == 1) return;
-    Axis& last = axes_[rank_ - 1];
-    if (last.from == axis.from * axis.size && last.to == axis.to * axis.size && rank_ > 2)
-      last = {last.size * axis.size, axis.from, axis.to};
-    else
-      axes_[rank_++] = axis;
-  }
-
-  int64_t bytes_moved() const {
-    int64_t bytes = element_bytes_;
-    bool is_view = from_ == to_;
-    for (int i = 0; i < rank_; ++i) {
-      bytes *= axes_[i].size;
-      is_view = is_view && axes_[i].from == axes_[i].to;
-    }
-    return is_view ? 0 : bytes;
-  }
-
-  // The parts divide the outermost axis that has enough to share.
-  void run(int64_t part, int64_t parts) {
-    if (bytes_moved() == 0) return;
-    Axis* shared = axes_;
-    while (shared < axes_ + rank_ - 1 && shared->size < 2 * parts) ++shared;
-    const int64_t first = shared->size * part / parts;
-    shift(first * shared->from, first * shared->to);
-    shared->size = shared->size * (part + 1) / parts - first;
-    copy_from(0, from_, to_);
-  }
-
- private:
-  void copy_from(int axis, const uint8_t* from, uint8_t* to) const {
-    if (axis < rank_ - 2) {
-      const auto [size, from_stride, to_stride] = axes_[axis];
-      for (int64_t i = 0; i < size; ++i)
-        copy_from(axis + 1, from + i * from_stride * element_bytes_, to + i * to_stride * element_bytes_);
-    } else if (element_bytes_ == 1) {
-      copy_matrix(axes_[axis], axes_[axis + 1], from, to);
-    } else {
-      copy_matrix(axes_[axis], axes_[axis + 1], reinterpret_cast<const uint32_t*>(from),
-                  reinterpret_cast<uint32_t*>(to));
-    }
-  }
-
-  template <class T>
-  [[gnu::noinline]] static void copy_matrix(Axis rows, Axis columns, const T* __restrict from, T* __restrict to) {
-    if (columns.from == 1 && columns.to == 1) {
-      for (int64_t row = 0; row < rows.size; ++row) {
-        copy_bytes(reinterpret_cast<uint8_t*>(to + row * rows.to),
-                   reinterpret_cast<const uint8_t*>(from + row * rows.from), columns.size * sizeof(T));
-      }
-    } else if (columns.size == 3 && columns.to == 1 && rows.from == 1 && rows.to == 3) {
-      // Colour planes to pixels, which the compiler turns into shuffles.
+// Colour planes to pixels, which the compiler turns into shuffles.
+template <class Word>
+void interleave_planes(const CopyMatrix& matrix, const uint8_t* from, uint8_t* to) {
+  const int64_t pixels = matrix.rows.size, plane = matrix.columns.from / int64_t{sizeof(Word)};
+  const auto* __restrict planes = reinterpret_cast<const Word*>(from);
+  auto* __restrict joined = reinterpret_cast<Word*>(to);
+  if (matrix.columns.size != 3) return copy_words<Word>(matrix, from, to);  // a task's share of a tiny picture
 #pragma clang loop vectorize(assume_safety) interleave(disable)
-      for (int64_t row = 0; row < rows.size; ++row) {
-        NOPAL_UNROLL
-        for (int64_t column = 0; column < 3; ++column) to[row * 3 + column] = from[column * columns.from + row];
-      }
-    } else {
-      copy_in_strips(rows, columns, from, to);
-    }
-  }
-
-  // A strip is narrow enough that the cache lines which it reads are still there for its next row.
-  template <class T>
-  static void copy_in_strips(Axis rows, Axis columns, const T* from, T* to) {
-    constexpr int64_t width = 32;
-    for (int64_t first = 0; first < columns.size; first += width) {
-      const int64_t end = smaller(first + width, columns.size);
-      for (int64_t row = 0; row < rows.size; ++row) {
-#pragma clang loop unroll_count(4)
-        for (int64_t i = first; i < end; ++i)
-          to[row * rows.to + i * columns.to] = from[row * rows.from + i * columns.from];
-      }
-    }
-  }
-
-  const uint8_t* from_;
-  uint8_t* to_;
-  int64_t element_bytes_;
-  Axis axes_[max_rank + 2] = {{1, 0, 0}, {1, 0, 0}};  // so that there always is a matrix
-  int rank_ = 2;
-};
-
-// Calls `use` with each copy of a phase. Only padding has a second phase: first the fill, then the input.
-template <class Use>
-void for_each_copy(const Call* call, int phase, Use use) {
-  const auto& [kind, values] = params_of<CopyParams>(call);
-  const Tensor& y = *call->outputs[0];
-  const int pieces = kind == CopyParams::concat ? call->input_count : 1;
-  for (int64_t piece = 0, position = 0; piece < pieces; ++piece) {
-    const bool is_fill = kind == CopyParams::pad && phase == 0;
-    const Tensor& x = *call->inputs[is_fill ? 1 : piece];
-    Copy copy(x, y);
-    for (int i = 0; i < y.rank; ++i) {
-      if (is_fill) {
-        copy.add({y.shape[i], 0, y.strides[i]});
-      } else if (kind == CopyParams::transpose) {
-        copy.add({y.shape[i], x.strides[values[i]], y.strides[i]});
-      } else if (kind == CopyParams::slice) {
-        copy.shift(call->dims[i] * x.strides[i], 0);
-        copy.add({y.shape[i], x.strides[i] * values[i], y.strides[i]});
-      } else {
-        if (kind == CopyParams::pad) copy.shift(0, call->dims[i] * y.strides[i]);
-        copy.add({x.shape[i], x.strides[i], y.strides[i]});
-      }
-    }
-    if (kind == CopyParams::concat) {
-      copy.shift(0, position * y.strides[values[0]]);
-      position += x.shape[values[0]];
-    }
-    use(copy);
+  for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+    NOPAL_UNROLL
+    for (int64_t colour = 0; colour < 3; ++colour) joined[pixel * 3 + colour] = planes[colour * plane + pixel];
   }
 }
 
+// Where there are masked stores, they are of whole registers.
+template <class Line>
+NOPAL_INLINE void store_line(uint8_t* to, Line line, int64_t bytes) {
+  if constexpr (vector_bytes < 64) return store_first(to, line, bytes);
+  Codes wide{};
+  __builtin_memcpy(&wide, &line, sizeof line);
+  store_first(to, wide, bytes);
+}
+
+// Up to Side by Side words, through registers.
+template <class Word, int Side>
+NOPAL_INLINE void transpose_block(const CopyMatrix& matrix, const uint8_t* from, uint8_t* to) {
+  using Line = Vector<Word, Side>;
+  const int64_t rows = smaller(matrix.rows.size, Side), columns = smaller(matrix.columns.size, Side);
+  Line lines[Side];
+  NOPAL_UNROLL
+  for (int64_t i = 0; i < Side; ++i) {
+    lines[i] = load_first<Line>(from, rows * sizeof(Word));
+    from += i + 1 < columns ? matrix.columns.from : 0;
+  }
+  transpose_square(lines);
+  NOPAL_UNROLL
+  for (int64_t i = 0; i < Side; ++i) {
+    if (i < rows) store_line(to + i * matrix.rows.to, lines[i], columns * sizeof(Word));
+  }
+}
+
+// The last blocks overlap those before them.
+template <class Word, int Side>
+void transpose_blocks(const CopyMatrix& shared, const uint8_t* from, uint8_t* to) {
+  const CopyMatrix matrix = shared;
+  const auto [rows, columns, item_bytes] = matrix;
+  for (int64_t next_row = 0; next_row < rows.size; next_row += Side) {
+    const int64_t row = larger(smaller(next_row, rows.size - Side), 0);
+    for (int64_t next_column = 0; next_column < columns.size; next_column += Side) {
+      const int64_t column = larger(smaller(next_column, columns.size - Side), 0);
+      transpose_block<Word, Side>(matrix, from + row * item_bytes + column * columns.from,
+                                  to + row * rows.to + column * item_bytes);
+    }
+  }
+}
+
+// Every other word of each row.
+template <class Word>
+void copy_alternate(const CopyMatrix& matrix, const uint8_t* from, uint8_t* to) {
+  constexpr int64_t width = vector_bytes / sizeof(Word);
+  using Words = Vector<Word, width>;
+  const CopyAxis rows = matrix.rows;
+  for (int64_t row = 0, columns = matrix.columns.size; row < rows.size; ++row, from += rows.from, to += rows.to) {
+    int64_t i = 0;
+    for (; i + width < columns; i += width) {
+      const uint8_t* pairs = from + 2 * i * sizeof(Word);
+      store(to + i * sizeof(Word),
+            shuffled<[](int lane) { return 2 * lane; }>(load<Words>(pairs), load<Words>(pairs + vector_bytes)));
+    }
+    for (; i < columns; ++i) store(to + i * sizeof(Word), load<Word>(from + 2 * i * sizeof(Word)));
+  }
+}
+
+// For the sizes of codes and floats, whose shuffles are worth their code.
+template <class Word, int Side>
+CopyItems shuffling_copy_for(const CopyMatrix& matrix) {
+  const auto [rows, columns, item_bytes] = matrix;
+  if (columns.to != item_bytes || columns.from == 0) return plain_copy_for(matrix);
+  if (rows.from == item_bytes) {
+    if (columns.size == 3 && rows.to == 3 * item_bytes && columns.from % item_bytes == 0)
+      return interleave_planes<Word>;
+    if (smaller(rows.size, columns.size) >= 4) return transpose_blocks<Word, Side>;
+  }
+  return columns.from == 2 * item_bytes ? copy_alternate<Word> : plain_copy_for(matrix);
+}
+
+CopyItems byte_copy_for(const CopyMatrix& matrix) {
+  return matrix.item_bytes == 1 ? shuffling_copy_for<uint8_t, 16>(matrix) : plain_copy_for(matrix);
+}
+
+CopyItems word_copy_for(const CopyMatrix& matrix) {
+  return matrix.item_bytes == 4 ? shuffling_copy_for<uint32_t, lanes>(matrix) : plain_copy_for(matrix);
+}
+
+StridedCopy copy_of_input(const Call* call, const Tensor& x) {
+  const auto& [kind, values] = params_of<CopyParams>(call);
+  const Tensor& y = *call->outputs[0];
+  const int64_t bytes = size_of(y.element);
+  StridedCopy copy(x.data, y.data);
+  for (int i = 0; i < y.rank; ++i) {
+    CopyAxis axis{y.shape[i], 0, y.strides[i] * bytes};
+    if (kind == CopyParams::transpose) {
+      axis.from = x.strides[values[i]] * bytes;
+    } else if (kind == CopyParams::slice) {
+      copy.shift(call->dims[i] * x.strides[i] * bytes, 0);
+      axis.from = x.strides[i] * values[i] * bytes;
+    } else {
+      if (kind == CopyParams::concat) axis.size = x.shape[i];
+      axis.from = byte_stride(x, i, y.rank);
+    }
+    copy.add(axis);
+  }
+  return copy;
+}
+
 Status run_copy(const Call* call, const Task* task) {
-  for_each_copy(call, task->phase, [&](Copy& copy) { copy.run(task->index, state_of<int64_t[2]>(call)[task->phase]); });
+  auto& copies = state_of<Copies>(call);
+  for (int64_t i = 0; i < copies.count; ++i) copies.list()[i].run(task->index, copies.parts);
   return Status::ok;
 }
 
 }  // namespace
 
 extern "C" Status NOPAL_ROUTINE(copy)(const Call* call, Schedule* schedule) {
+  const auto& [kind, values] = params_of<CopyParams>(call);
+  const Tensor& y = *call->outputs[0];
+  const int64_t element_bytes = size_of(y.element);
   schedule->run = run_copy;
-  if (call->outputs[0]->count() == 0) return Status::ok;
-  for (int phase = 0; phase < (params_of<CopyParams>(call).kind == CopyParams::pad ? 2 : 1); ++phase) {
-    int64_t bytes = 0;
-    for_each_copy(call, phase, [&](const Copy& copy) { bytes += copy.bytes_moved(); });
-    schedule->tasks[phase] = state_of<int64_t[2]>(call)[phase] = bytes == 0 ? 0 : task_count(bytes / 8, call->threads);
+  if (y.count() == 0) return Status::ok;
+
+  auto& copies = state_of<Copies>(call) = {};
+  int64_t total = 0;
+  for (int64_t piece = 0, position = 0; piece < call->input_count; ++piece) {
+    const Tensor& x = *call->inputs[piece];
+    StridedCopy copy = copy_of_input(call, x);
+    if (kind == CopyParams::concat) {
+      copy.shift(0, position * y.strides[values[0]] * element_bytes);
+      position += x.shape[values[0]];
+    }
+    const int64_t bytes = copy.settle(element_bytes, element_bytes == 4 ? word_copy_for : byte_copy_for);
+    if (bytes > 0) copies.list()[copies.count++] = copy;
+    total += bytes;
   }
+  schedule->tasks[0] = copies.parts = total == 0 ? 0 : task_count(total / 8, call->threads);
   return Status::ok;
 }
 

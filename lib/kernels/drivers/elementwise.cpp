@@ -12,8 +12,8 @@ struct Elementwise {
 
 Status run_elementwise(const Call* call, const Task* task) {
   const auto& [chain, rows, columns] = state_of<Elementwise>(call);
-  const ChainBlock block{.rows = rows[task->index / columns.count()],
-                         .columns = columns[task->index % columns.count()]};
+  const bool cuts_rows = rows.size < rows.length;  // or else the columns
+  const ChainBlock block{.rows = rows[cuts_rows ? task->index : 0], .columns = columns[cuts_rows ? 0 : task->index]};
   reinterpret_cast<RunStages>(call->routines[1])(&chain, &block);
   return Status::ok;
 }

@@ -1,4 +1,4 @@
-// Sums, means and maxima: along the last axis, or over a run of the others, as in global pooling.
+// Reductions along the last axis, or over a run of the others, as in global pooling.
 #include "lib/kernels/common/vector.h"
 
 namespace nopal::kernels::NOPAL_ISA {
@@ -23,6 +23,22 @@ struct Maximum {
   template <class V>
   NOPAL_INLINE V operator()(V total, V next) const {
     return math::at_least(total, next);
+  }
+};
+
+struct Minimum {
+  static constexpr float neutral = __builtin_inff();
+  template <class V>
+  NOPAL_INLINE V operator()(V total, V next) const {
+    return math::at_most(total, next);
+  }
+};
+
+struct RunningProduct {
+  static constexpr float neutral = 1;
+  template <class V>
+  NOPAL_INLINE V operator()(V total, V next) const {
+    return total * next;
   }
 };
 
@@ -82,6 +98,8 @@ extern "C" Status NOPAL_ROUTINE(reduce)(const Call* call, Schedule* schedule) {
   const bool has_codes = x.element == ElementType::u8;
   if (params.kind == ReduceParams::max)
     schedule->run = has_codes ? run_reduce<Maximum, uint8_t> : run_reduce<Maximum, float>;
+  else if (params.kind == ReduceParams::min || params.kind == ReduceParams::product)
+    schedule->run = params.kind == ReduceParams::min ? run_reduce<Minimum, float> : run_reduce<RunningProduct, float>;
   else
     schedule->run = has_codes ? run_reduce<Sum, uint8_t> : run_reduce<Sum, float>;
 

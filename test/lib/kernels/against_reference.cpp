@@ -21,7 +21,9 @@ int64_t differing_elements(const Array& expected, const Array& actual) {
   const int bytes = size_of(expected.element);
   for (int64_t i = 0; i < expected.count(); ++i) {
     if (std::memcmp(expected.bytes.data() + i * bytes, actual.bytes.data() + i * bytes, bytes) == 0) continue;
-    if (bytes == 1 || !std::isnan(expected.values<float>()[i]) || !std::isnan(actual.values<float>()[i])) ++count;
+    if (expected.element != ElementType::f32 || !std::isnan(expected.values<float>()[i]) ||
+        !std::isnan(actual.values<float>()[i]))
+      ++count;
   }
   return count;
 }

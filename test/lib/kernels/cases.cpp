@@ -55,21 +55,26 @@ class CaseWriter {
     const int last = static_cast<int>(shape.size()) - 1, first_axis = between(0, last);
     Sizes axes(first_axis == last ? 1 : between(1, last - first_axis));
     std::iota(axes.begin(), axes.end(), first_axis);
-    return node(fmt::format("reduce {} {{kind: {}, axes: {}}}", tensor(number_type(), shape),
-                            pick({"sum", "mean", "max"}), list(axes)));
+    const bool is_rare = chance(3);
+    const char* kind = is_rare ? pick({"min", "product"}) : pick({"sum", "mean", "max"});
+    return node(fmt::format("reduce {} {{kind: {}, axes: {}}}", tensor(is_rare ? "f32" : number_type(), shape), kind,
+                            list(axes)));
   }
 
-  std::string softmax() { return node(fmt::format("softmax {} {{log: {}}}", tensor("f32", any_shape()), chance(2))); }
+  std::string softmax() {
+    const Sizes shape = chance(2) ? any_shape() : Sizes{between(8, 40), pick({1, 2, 7, 16, 21, 64})};
+    return node(fmt::format("softmax {} {{log: {}}}", tensor("f32", shape), chance(2)));
+  }
 
   std::string transpose() {
     if (chance(3))
       return node(fmt::format("transpose {} {{perm: [0, 2, 3, 1]}}",
                               tensor(number_type(), {between(1, 2), 3, between(1, 40), 33})));
-    const Sizes shape = any_shape();
+    const Sizes shape = with(any_shape(), pick({1, 3, 4, 12, 16, 37}));
     Sizes perm(shape.size());
     std::iota(perm.begin(), perm.end(), 0);
     for (size_t i = 1; i < perm.size(); ++i) std::swap(perm[i], perm[between(0, static_cast<int>(i))]);
-    return node(fmt::format("transpose {} {{perm: {}}}", tensor(number_type(), shape), list(perm)));
+    return node(fmt::format("transpose {} {{perm: {}}}", tensor(any_type(), shape), list(perm)));
   }
 
   std::string slice() {
@@ -82,13 +87,13 @@ class CaseWriter {
       sizes.push_back(between(1, step > 0 ? (size - 1 - first) / step + 1 : first + 1));
     }
     firsts.insert(firsts.end(), sizes.begin(), sizes.end());
-    return node(fmt::format("slice {} {} {{step: {}}}", tensor(number_type(), shape), list(firsts), list(steps)));
+    return node(fmt::format("slice {} {} {{step: {}}}", tensor(any_type(), shape), list(firsts), list(steps)));
   }
 
   std::string concat() {
     Sizes shape = with(any_shape(), channels());
     const int axis = between(0, static_cast<int>(shape.size()) - 1);
-    const char* type = number_type();
+    const char* type = any_type();
     std::vector<std::string> pieces(between(1, 3));
     for (std::string& piece : pieces) {
       shape[axis] = between(0, 5);
@@ -97,13 +102,107 @@ class CaseWriter {
     return node(fmt::format("concat {} {{axis: {}}}", fmt::join(pieces, ", "), axis));
   }
 
+  // Some paddings cut elements off, and some are longer than the input.
   std::string pad() {
     const Sizes shape = any_shape();
-    const char* type = number_type();
+    const char* type = any_type();
     Sizes pads(2 * shape.size());
-    for (int& amount : pads) amount = between(0, 2);
+    for (size_t i = 0; i < pads.size(); ++i) pads[i] = pick({0, 0, 1, 2, 7, shape[i % shape.size()] > 2 ? -1 : 0});
     const std::string x = tensor(type, shape);
-    return node(fmt::format("pad {}, {} {}", x, tensor(type, {1}), list(pads)));
+    if (chance(3)) return node(fmt::format("pad {}, {} {}", x, tensor(type, {1}), list(pads)));
+    return node(fmt::format("pad {} {} {{mode: {}}}", x, list(pads), pick({"edge", "reflect", "wrap"})));
+  }
+
+  std::string broadcast() {
+    const Sizes shape = with(any_shape(), pick({1, 2, 35}));
+    return node(fmt::format("broadcast {} {}", tensor(any_type(), broadcastable(shape)), list(shape)));
+  }
+
+  // Each operation comes in turn.
+  std::string arithmetic() {
+    constexpr std::array operations{"equal",    "less",   "less_equal", "min",     "max",    "add",    "subtract",
+                                    "multiply", "divide", "bit_and",    "bit_xor", "bit_or", "modulo", "remainder"};
+    const size_t which = number_ % operations.size();
+    const std::string_view operation = operations[which];
+    const char* type = pick({"i64", "i32", "u8", which <= 8 ? "f32" : "i64"});
+    if ((which <= 4 || operation.starts_with("bit")) && chance(4)) type = "bool";
+    const Sizes shape = any_shape(), other = broadcastable(shape);
+    const std::string a = tensor(type, chance(3) ? broadcastable(shape) : shape);
+    const bool divides = which == 8 || which >= 12;
+    const int lowest = std::string_view(type) == "u8" || std::string_view(type) == "bool" ? 0 : -4;
+    const auto next = [&] { return divides ? pick({1, 3, 100, lowest / 4 | 1, lowest | 1}) : between(lowest, 1); };
+    const std::string b = divides || chance(2) ? integers(type, other, next) : tensor(type, other);
+    return node(fmt::format("arithmetic {}, {} {{operation: {}}}", a, b, operation));
+  }
+
+  std::string select() {
+    const Sizes shape = any_shape();
+    const char* type = any_type();
+    const std::string condition = integers("bool", broadcastable(shape), [&] { return between(0, 1); });
+    const std::string chosen = tensor(type, broadcastable(shape));
+    return node(fmt::format("select {}, {}, {}", condition, chosen, tensor(type, shape)));
+  }
+
+  // Each pair of types comes in turn, with values at the edges of each.
+  std::string cast() {
+    using enum ElementType;
+    constexpr std::array types{f32, i64, i32, i8, u8, boolean};
+    ElementType from = types[number_ % 6], to = types[number_ / 6 % 6];
+    if (from == to) std::tie(from, to) = number_ % 2 == 0 ? std::pair(f32, f16) : std::pair(f16, f32);
+    std::string x = "%edges" + std::to_string(number_);
+    if (is_float(from)) {
+      text_ += fmt::format(
+          "const {}: {}[20] = [0, -0.0, 0.9, -0.9, 127.5, -128.5, 255.5, 256, 65519, 65520, 2147483648, "
+          "-2147483904, 1e19, -1e19, 6e-8, 3e-8, -4.1e-5, 1.00048828125, inf, nan]\n",
+          x, name_of(from));
+    } else {
+      x = tensor(name_of(from), any_shape());
+    }
+    return node(fmt::format("cast {} {{to: {}}}", x, static_cast<int>(to)));
+  }
+
+  std::string gather() {
+    const auto [table, axis, indices, indexed] = indexing();
+    return node(fmt::format("gather {}{} {{axis: {}}}", tensor(any_type(), table), indices, axis));
+  }
+
+  std::string scatter() {
+    const auto [table, axis, indices, indexed] = indexing();
+    const bool combines = chance(2);
+    const char *type = combines ? "f32" : any_type(),
+               *operation = combines ? pick({"add", "multiply", "min", "max"}) : "replace";
+    const std::string x = tensor(type, table);
+    return node(fmt::format("scatter {}, {}{} {{axis: {}, operation: {}}}", x, tensor(type, indexed), indices, axis,
+                            operation));
+  }
+
+  std::string resize() {
+    const Sizes shape = with(any_shape(), pick({1, 3, 16, 70}));
+    const int axis = between(0, static_cast<int>(shape.size()) - 1), count = pick({1, 5, 18});
+    const std::string positions = integers("i64", {count}, [&] { return between(-3, shape[axis] + 1); });
+    if (chance(2)) return node(fmt::format("resize {}, {} {{axis: {}}}", tensor(any_type(), shape), positions, axis));
+    const std::string weights = integers("f32", {count, between(1, 4)}, [&] { return between(-1, 3); });
+    return node(fmt::format("resize {}, {}, {} {{axis: {}}}", tensor("f32", shape), positions, weights, axis));
+  }
+
+  std::string scan() {
+    const Sizes shape = with(any_shape(), pick({1, 6}));
+    const int axis = between(0, static_cast<int>(shape.size()) - 1);
+    const std::string x = tensor(pick({"f32", "i32", "i64"}), shape);
+    return node(fmt::format("scan {} {{axis: {}, operation: {}}}", x, axis, pick({"add", "multiply"})));
+  }
+
+  std::string iota() {
+    const std::string step = tensor("i64", {});
+    return node(fmt::format("iota {} [{}, -7]", step, between(1, 40)));
+  }
+
+  // Integers have ties.
+  std::string top_k() {
+    const Sizes shape{between(1, 5), pick({1, 7, 300})};
+    const int k = chance(2) ? 1 : between(1, shape[1]);
+    const std::string x = tensor(pick({"f32", "i32", "i64"}), shape);
+    return node(fmt::format("top_k {} [{}] {{smallest: {}}}", x, k, chance(2)));
   }
 
   std::string reshape() {
@@ -123,6 +222,8 @@ class CaseWriter {
 
   int channels() { return pick({1, 3, 8, 15, 16, 17, 24, 32, 47, 48, 64, 65, 96, 150}); }
   const char* number_type() { return chance(2) ? "u8" : "f32"; }
+
+  const char* any_type() { return pick({"f32", "f32", "u8", "u8", "i16", "i64"}); }
 
   static Sizes with(Sizes sizes, int last) {
     sizes.push_back(last);
@@ -144,6 +245,37 @@ class CaseWriter {
     std::string name = fmt::format("%c{}_{}", number_, tensors_++);
     text_ += fmt::format("const {}: {}{}\n", name, type, list(shape));
     return name;
+  }
+
+  template <class Next>
+  std::string integers(const char* type, const Sizes& shape, Next next) {
+    Sizes values(std::reduce(shape.begin(), shape.end(), 1, std::multiplies()));
+    std::ranges::generate(values, next);
+    std::string name = fmt::format("%c{}_{}", number_, tensors_++);
+    text_ += fmt::format("const {}: {}{} = {}\n", name, type, list(shape), list(values));
+    return name;
+  }
+
+  struct Indexing {
+    Sizes table;
+    int axis;
+    std::string indices;  // each after a comma
+    Sizes indexed;
+  };
+
+  Indexing indexing() {
+    Sizes table(between(1, 4)), common(between(0, 2));
+    for (int& size : table) size = pick({1, 2, 5, 19});
+    for (int& size : common) size = &size == &common.back() ? pick({1, 4, 70}) : between(1, 3);
+    const int rank = static_cast<int>(table.size()), axis = between(0, rank - 1), end = between(axis + 1, rank);
+    std::string indices;
+    for (int i = axis; i < end; ++i) {
+      const Sizes shape = i == axis ? common : broadcastable(common);
+      indices += ", " + integers(pick({"i32", "i64"}), shape, [&] { return between(-table[i], table[i] - 1); });
+    }
+    Sizes indexed = table;
+    indexed.insert(indexed.erase(indexed.begin() + axis, indexed.begin() + end), common.begin(), common.end());
+    return {table, axis, indices, indexed};
   }
 
   std::string node(const std::string& call, const std::string& type = "") const {
@@ -275,10 +407,15 @@ const std::vector<std::string>& kernel_cases() {
         {&CaseWriter::dense_conv, 150}, {&CaseWriter::depthwise_conv, 120},
         {&CaseWriter::matmul, 50},      {&CaseWriter::elementwise, 4 * function_count},
         {&CaseWriter::pool, 50},        {&CaseWriter::reduce, 40},
-        {&CaseWriter::softmax, 20},     {&CaseWriter::transpose, 30},
+        {&CaseWriter::softmax, 30},     {&CaseWriter::transpose, 50},
         {&CaseWriter::slice, 20},       {&CaseWriter::concat, 20},
-        {&CaseWriter::pad, 15},         {&CaseWriter::reshape, 15},
-        {&CaseWriter::half_layer, 30},  {&CaseWriter::scaled_layer, 120}};
+        {&CaseWriter::half_layer, 30},  {&CaseWriter::scaled_layer, 120},
+        {&CaseWriter::pad, 40},         {&CaseWriter::reshape, 15},
+        {&CaseWriter::broadcast, 15},   {&CaseWriter::arithmetic, 112},
+        {&CaseWriter::select, 15},      {&CaseWriter::cast, 36},
+        {&CaseWriter::gather, 30},      {&CaseWriter::scatter, 30},
+        {&CaseWriter::resize, 30},      {&CaseWriter::scan, 12},
+        {&CaseWriter::iota, 2},         {&CaseWriter::top_k, 15}};
     std::vector<std::string> texts;
     for (const auto& [write, count] : families) {
       for (int i = 0; i < count; ++i) texts.push_back((CaseWriter(static_cast<int>(texts.size())).*write)());
