@@ -29,6 +29,11 @@ std::vector<Probe> probes_for(const QuantizationScope& scope) {
   return probes;
 }
 
+bool reaches_into(const QuantizationScope& scope, const Blocks& blocks) {
+  return std::ranges::any_of(scope.layers, [&](const Node* layer) { return blocks.contains(layer->block()); }) ||
+         std::ranges::any_of(scope.coded, [&](const Value* value) { return blocks.contains(block_of(*value)); });
+}
+
 TensorQuantizations choose_ranges(const QuantizationScope& scope, const Statistics& statistics,
                                   const QuantizationSettings& settings) {
   const auto sensitivities = find_sensitivities(scope, statistics, settings.weights);
@@ -49,7 +54,8 @@ TensorQuantizations choose_ranges(const QuantizationScope& scope, const Statisti
 Calibration calibrate(const Graph& graph, const QuantizationScope& scope, const Samples& samples,
                       const QuantizationSettings& settings) {
   for (const Node* layer : scope.layers) expect_finite_weights(*layer);
-  const auto [statistics, input_ranges] = observe(graph, probes_for(scope), samples);
+  const auto [statistics, input_ranges, idle_blocks] = observe(graph, probes_for(scope), samples);
+  if (reaches_into(scope, idle_blocks)) return {.idle_blocks = idle_blocks};
 
   QuantizationDecisions decisions{.rounded = choose_ranges(scope, statistics, settings)};
   for (const Node* layer : scope.layers) {
@@ -57,6 +63,14 @@ Calibration calibrate(const Graph& graph, const QuantizationScope& scope, const 
     decisions.weights[layer] = round_weights(*layer, input, statistics.at(input_probe(*layer)).moments(), settings);
   }
   return {std::move(decisions), input_ranges};
+}
+
+Calibration calibrate_what_runs(const Graph& graph, QuantizationScope& scope, const Samples& samples,
+                                const QuantizationSettings& settings) {
+  Calibration first = calibrate(graph, scope, samples, settings);
+  if (first.idle_blocks.empty()) return first;
+  scope = find_quantization_scope(graph, first.idle_blocks);
+  return calibrate(graph, scope, samples, settings);
 }
 
 }  // namespace nopal

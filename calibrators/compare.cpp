@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <list>
 #include <map>
 #include <span>
 #include <string>
@@ -113,21 +114,26 @@ Noise real_noise(const Padding& padding, const Value& value, const std::vector<i
                        padding.removed_from(Array::of(shape, actual)).values<float>());
 }
 
-// The float model's inner tensors in one run, until the bundle has produced its own.
+// The float model's inner tensors in one run, until the bundle has produced its own. In a loop, a tensor has one
+// for each iteration, and they are compared in turn.
 class FloatLayers {
  public:
   void keep(const Value& value, const Tensor& tensor) {
     if (value.producer() == nullptr || value.is_graph_output() || !is_float(tensor.element)) return;
-    layers_[value.name] = {&value, {tensor.shape, tensor.shape + tensor.rank}, real_values(tensor)};
+    layers_[value.name].push_back({&value, {tensor.shape, tensor.shape + tensor.rank}, real_values(tensor)});
   }
 
-  void measure(const Observation& seen, const Padding& padding, Tally& tally) const {
-    const auto layer = layers_.find(seen.name);
-    if (layer == layers_.end() || (!is_float(seen.tensor.element) && seen.quantization == nullptr)) return;
-    if (!std::ranges::equal(layer->second.shape, std::span(seen.tensor.shape, seen.tensor.rank))) return;
-    tally.layers[seen.number] = {std::string(seen.name), seen.tensor.element,
-                                 real_noise(padding, *layer->second.value, layer->second.shape, layer->second.values,
-                                            real_values(seen.tensor, seen.quantization))};
+  void measure(const Observation& seen, const Padding& padding, Tally& tally) {
+    const auto found = layers_.find(seen.name);
+    if (found == layers_.end() || found->second.empty()) return;
+    const Layer layer = std::move(found->second.front());
+    found->second.pop_front();
+    if (!is_float(seen.tensor.element) && seen.quantization == nullptr) return;
+    if (!std::ranges::equal(layer.shape, std::span(seen.tensor.shape, seen.tensor.rank))) return;
+    TensorNoise& sum =
+        tally.layers.try_emplace(seen.number, TensorNoise{std::string(seen.name), seen.tensor.element}).first->second;
+    sum.noise +=
+        real_noise(padding, *layer.value, layer.shape, layer.values, real_values(seen.tensor, seen.quantization));
   }
 
  private:
@@ -137,7 +143,7 @@ class FloatLayers {
     std::vector<float> values;
   };
 
-  std::unordered_map<std::string_view, Layer> layers_;
+  std::unordered_map<std::string_view, std::list<Layer>> layers_;
 };
 
 class Comparer {

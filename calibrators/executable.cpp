@@ -1,12 +1,14 @@
 #include "calibrators/executable.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
+#include <optional>
+#include <unordered_map>
 #include <utility>
 
 #include "formats/bundle/write.h"
+#include "lib/ir/blocks.h"
 #include "lib/ir/set_sizes.h"
 #include "lib/ir/symbolic.h"
 #include "lib/support/console.h"
@@ -82,37 +84,70 @@ Array draw_validation_input(const Type& type, const ValidationData& data, size_t
 ValidationData with_digests(const Executable& executable, const Graph& graph, ValidationData data) {
   std::vector<Array> inputs;
   for (const Value* input : graph.inputs()) inputs.push_back(draw_validation_input(input->type, data, inputs.size()));
+  std::unordered_map<const Value*, runtime::Digest> firsts;  // in a block, a step may run often or never
   executable.run(inputs, [&](const Value& value, const Tensor& tensor) {
-    if (value.producer() != nullptr) data.digests.push_back(runtime::digest_of(tensor));
+    if (value.producer() != nullptr && !firsts.contains(&value)) firsts[&value] = runtime::digest_of(tensor);
   });
+  for (const Node& node : graph.nodes()) {
+    for (const Value* output : node.outputs()) data.digests.push_back(firsts[output]);
+  }
   return data;
+}
+
+// The constants that an input meets in exact arithmetic, such as the sample rates that a model has branches for.
+std::vector<float> constants_beside(const Value& input) {
+  std::vector<float> constants;
+  for (const auto& [node, index] : input.uses()) {
+    if (node == nullptr) continue;
+    if (node->is<schema::Cast>() || node->is<schema::Reshape>()) {
+      std::ranges::copy(constants_beside(node->output()), std::back_inserter(constants));
+    } else if (node->is<schema::Arithmetic>() && node->input(1 - index).is_constant()) {
+      const Array other = cast(node->input(1 - index).constant(), ElementType::f32);
+      if (other.count() == 1) constants.push_back(other.values<float>()[0]);
+    }
+  }
+  return constants;
+}
+
+// Made-up integers may be a divisor of 0, an index out of range, or the choice of a branch that can't run. Then all
+// ones, all zeros, or a number that the model itself names usually serves. Zeros do for floats that are a threshold, or
+// that pass one more often than --dim allows.
+std::vector<std::vector<InputRange>> ranges_to_try(const Graph& graph, const std::vector<InputRange>& first) {
+  constexpr size_t most_tries = 12;
+  std::vector<std::vector<InputRange>> tries(5, first);
+  for (size_t i = 0; i < first.size(); ++i) {
+    if (is_float(graph.inputs()[i]->type.element)) {
+      tries[3][i] = tries[4][i] = {0, 0};
+      continue;
+    }
+    tries[1][i] = tries[4][i] = {1, 1};
+    tries[2][i] = tries[3][i] = {0, 0};
+    for (const float constant : constants_beside(*graph.inputs()[i])) {
+      if (tries.size() < most_tries) tries.emplace_back(first)[i] = {constant, constant};
+    }
+  }
+  return tries;
 }
 
 // Every plan gives the same results, so they are recorded on this CPU's best, whether or not the bundle will hold it.
 std::optional<ValidationData> record_validation(const Graph& graph, const BundleSettings& settings) {
   const Executable executable(graph);
   ValidationData data{.seed = validation_seed,
-                      .ranges = validation_ranges(graph, settings.input_ranges),
                       .symbols = validation_sizes(graph),
                       .tolerance = settings.exact ? 0 : float_validation_tolerance};
-  // Made-up integers may be a divisor of 0 or an index out of range. Then all ones, or all zeros, usually serve, and
-  // zeros do for floats that are a threshold, or that pass one more often than --dim allows.
-  constexpr std::array<std::pair<bool, float>, 4> fallbacks = {{{false, 1}, {false, 0}, {true, 0}, {false, 1}}};
-  for (const auto* fallback = fallbacks.begin();; ++fallback) {
+  const auto tries = ranges_to_try(graph, validation_ranges(graph, settings.input_ranges));
+  for (const std::vector<InputRange>& ranges : tries) {
     try {
+      data.ranges = ranges;
       return with_digests(executable, graph, data);
     } catch (const Error& error) {
-      if (fallback == fallbacks.end()) {
-        if (!sets_any_size(graph)) throw;
-        warn(fmt::format("the bundle has no run to validate against, as made-up inputs fail: {}", error.what()));
-        return std::nullopt;
-      }
-    }
-    const auto [of_floats, value] = *fallback;
-    for (size_t i = 0; i < data.ranges.size(); ++i) {
-      if (is_float(graph.inputs()[i]->type.element) == of_floats) data.ranges[i] = {value, value};
+      if (&ranges != &tries.back()) continue;
+      const bool has_blocks = std::ranges::any_of(graph.nodes(), [](const Node& node) { return is_marker(node); });
+      if (!has_blocks && !sets_any_size(graph)) throw;
+      warn(fmt::format("the bundle has no run to validate against, as made-up inputs fail: {}", error.what()));
     }
   }
+  return std::nullopt;
 }
 
 // On the reference kernels a large model would take minutes to replay, so there it is only verified.
@@ -129,7 +164,7 @@ void check_by_loading(const Bytes& bytes, bool has_validation) {
 PlanSummary summarize(const TargetPlan& plan) {
   PlanSummary summary{plan.target.name, plan.arena_bytes, plan.arena_lower_bound_bytes};
   for (const Node& node : plan.graph.nodes()) {
-    if (!node.binding && !node.is<schema::Custom>()) ++summary.reference_steps[node.op().name()];
+    if (!node.binding && !node.is<schema::Custom>() && !is_marker(node)) ++summary.reference_steps[node.op().name()];
   }
   return summary;
 }

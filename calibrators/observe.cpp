@@ -21,12 +21,16 @@ namespace {
 // The threads share one copy of the statistics. They are seldom at the same tensor at once, so they seldom wait.
 class Recorder {
  public:
-  explicit Recorder(Statistics& statistics) {
-    for (auto& [probe, tensor] : statistics) taps_[probe.value].emplace_back(probe.axis, &tensor);
+  explicit Recorder(Observed& observed) : idle_blocks_(observed.idle_blocks) {
+    for (auto& [probe, tensor] : observed.statistics) taps_[probe.value].emplace_back(probe.axis, &tensor);
   }
 
   // Turns alternate between the two folds.
   void record(size_t turn, const Value& value, const Tensor& tensor, const Padding& padding) {
+    if (const Node* producer = value.producer(); producer != nullptr && begins_block(*producer)) {
+      const std::scoped_lock lock(blocks_lock_);
+      idle_blocks_.erase(producer);
+    }
     const auto found = taps_.find(&value);
     if (found == taps_.end()) return;
     const bool is_padded = padding.is_in(value.shape());
@@ -53,6 +57,8 @@ class Recorder {
   };
 
   std::unordered_map<const Value*, std::list<Tap>> taps_;
+  Blocks& idle_blocks_;
+  std::mutex blocks_lock_;
 };
 
 constexpr InputRange no_values = {INFINITY, -INFINITY};
@@ -80,8 +86,11 @@ Observed observe(const Graph& graph, std::span<const Probe> probes, const Sample
   for (const Probe& probe : probes) {
     observed.statistics.try_emplace(probe, probe.axis ? probe.value->shape()[*probe.axis].upper() : 1);
   }
+  for (const Node& node : graph.nodes()) {
+    if (begins_block(node)) observed.idle_blocks.insert(&node);
+  }
 
-  Recorder recorder(observed.statistics);
+  Recorder recorder(observed);
   const Executable executable(graph);
   const PaddingFinder padding_finder(graph);
   Progress progress("calibrating", samples.count);

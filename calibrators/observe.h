@@ -13,7 +13,7 @@
 #include "calibrators/statistics.h"
 #include "formats/bundle/validation_data.h"
 #include "formats/data/recordings.h"
-#include "lib/ir/graph.h"
+#include "lib/ir/blocks.h"
 
 namespace nopal {
 
@@ -37,6 +37,7 @@ using Statistics = std::map<Probe, TensorStatistics>;
 struct Observed {
   Statistics statistics;
   std::vector<InputRange> input_ranges;  // the extremes of each input; reversed if it was always empty
+  Blocks idle_blocks;                    // that no sample ran
 };
 
 // Works in the caller's oneTBB arena, and shows a progress bar. If samples are bad, the error is for the first of them.

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "lib/ir/blocks.h"
 #include "lib/support/error.h"
 
 namespace nopal {
@@ -207,12 +208,20 @@ void check_place(const Value& value, int64_t arena_bytes) {
     throw bad_plan(value, "lies outside the arena");
 }
 
+// A loop writes its results from its start, so EndLoop's are its own.
+std::vector<Value*> first_written_by(const Node& node) {
+  if (node.is<schema::EndLoop>()) return {};
+  std::vector<Value*> written = node.outputs();
+  if (node.is<schema::Loop>()) std::ranges::copy(end_of(node).outputs(), std::back_inserter(written));
+  return written;
+}
+
 // `dying` lists the inputs that this node is the last to read.
 void check_step(const Node& node, const std::vector<const Value*>& dying, LiveTensors& live) {
   for (const Value* input : dying) {
-    if (is_replaced_in_step(node, *input)) live.remove(*input);
+    if (!is_marker(node) && is_replaced_in_step(node, *input)) live.remove(*input);
   }
-  for (const Value* output : node.outputs()) {
+  for (const Value* output : first_written_by(node)) {
     for (const Region& write : writes_of(node, *output)) live.expect_untouched(write, *output);
     live.add(*output);
   }
@@ -236,10 +245,12 @@ void check_memory_plan(const Graph& graph, int64_t arena_bytes) {
   }
 
   std::unordered_map<const Value*, size_t> reads_done;  // an output of the graph has one use that never is
+  std::unordered_map<const Node*, std::vector<const Value*>> reads_due;
   for (const Node& node : graph.nodes()) {
     for (const Value* output : node.outputs()) check_place(*output, arena_bytes);
+    for (size_t i = 0; i < node.inputs().size(); ++i) reads_due[&last_to_need(node, i)].push_back(&node.input(i));
     std::vector<const Value*> dying;
-    for (const Value* input : node.inputs()) {
+    for (const Value* input : std::exchange(reads_due[&node], {})) {
       if (!input->is_constant() && ++reads_done[input] == input->uses().size()) dying.push_back(input);
     }
     check_step(node, dying, live);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "lib/ir/interpret.h"
+#include "lib/support/error.h"
 #include "passes/edit.h"
 #include "passes/graph_passes.h"
 #include "passes/rewrite.h"
@@ -27,8 +28,15 @@ Rewrite fold_node(Graph& graph, Node& node) {
   if (!is_foldable(node.computation())) return no_match;
   if (would_bloat(node)) return declined("the result is much larger than the constants that it is made from");
 
+  std::vector<Array> results;
+  try {
+    results = fold(node.computation());
+  } catch (const Error&) {
+    if (node.block() == nullptr) throw;
+    return declined("it fails, which is an error only if its block runs");
+  }
+
   // The node goes with its last used output, so those are listed first.
-  std::vector<Array> results = fold(node.computation());
   std::vector<std::pair<Value*, Array>> used;
   for (size_t i = 0; i < results.size(); ++i) {
     if (!node.output(i).uses().empty()) used.emplace_back(&node.output(i), std::move(results[i]));

@@ -44,6 +44,7 @@ Rewrite fuse_into_producer(Graph& graph, Node& node) {
   const auto is_late = [&](const Value* input) {
     return input->producer() != nullptr && producer.precedes(*input->producer());
   };
+  if (producer.block() != node.block()) return declined("the producer is outside the branch or loop");
   if (!x->has_one_use()) return declined("the producer's output is also used elsewhere");
   if (std::ranges::any_of(node.inputs(), is_late)) return declined("an operand is computed after the producer");
   if (std::cmp_greater(producer.stages().size() + tail->stages.size(), max_stages)) return declined("too many stages");

@@ -11,6 +11,7 @@ void remove_dead_code(Graph& graph, PassContext& context);
 void fold_constants(Graph& graph, PassContext& context);
 void merge_duplicates(Graph& graph, PassContext& context);
 void simplify(Graph& graph, PassContext& context);
+void hoist_invariants(Graph& graph, PassContext& context);
 void nest_concats(Graph& graph, PassContext& context);
 void drop_broadcasts(Graph& graph, PassContext& context);
 void narrow_indices(Graph& graph, PassContext& context);

@@ -7,6 +7,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "lib/ir/blocks.h"
 #include "passes/graph_passes.h"
 
 namespace nopal {
@@ -64,10 +65,15 @@ void merge_duplicates(Graph& graph, PassContext& /*context*/) {
   std::unordered_set<Node*, HashOfWork, SameWork> seen;
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     Node& node = *next++;
-    if (node.outputs().size() != 1) continue;
+    if (node.outputs().size() != 1 || is_marker(node)) continue;
     const auto [first, is_new] = seen.insert(&node);
     if (is_new) continue;
-    graph.replace(node.output(), (*first)->output());
+    if (is_visible((*first)->output(), node)) {
+      graph.replace(node.output(), (*first)->output());
+    } else {  // its block has ended
+      seen.erase(first);
+      seen.insert(&node);
+    }
   }
 }
 

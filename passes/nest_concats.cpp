@@ -11,14 +11,15 @@
 namespace nopal {
 namespace {
 
-using ConcatStart = std::tuple<int, const Value*, const Value*>;  // the axis and the first two pieces
+using ConcatStart = std::tuple<const Node*, int, const Value*, const Value*>;  // block, axis and first two pieces
 using ConcatsByStart = std::map<ConcatStart, Node*>;
 
 // Replaces leading pieces with the earlier concat that joins them, for as long as there is one.
-std::vector<Value*> reuse_prefixes(std::vector<Value*> pieces, int axis, const ConcatsByStart& earlier) {
+std::vector<Value*> reuse_prefixes(const Node& concat, int axis, const ConcatsByStart& earlier) {
+  std::vector<Value*> pieces = concat.inputs();
   std::span<Value*> rest = pieces;
   while (rest.size() > 2) {
-    const auto found = earlier.find({axis, rest[0], rest[1]});
+    const auto found = earlier.find({concat.block(), axis, rest[0], rest[1]});
     if (found == earlier.end()) break;
     const std::vector<Value*>& prefix = found->second->inputs();
     if (prefix.size() >= rest.size() || !std::ranges::equal(prefix, rest.first(prefix.size()))) break;
@@ -35,9 +36,9 @@ void nest_concats(Graph& graph, PassContext& /*context*/) {
   for (Node& node : graph.nodes()) {
     if (!node.is<schema::Concat>() || node.inputs().size() < 2) continue;
     const int axis = node.op().get<schema::Concat>().axis;
-    std::vector<Value*> pieces = reuse_prefixes(node.inputs(), axis, earlier);
+    std::vector<Value*> pieces = reuse_prefixes(node, axis, earlier);
     if (pieces != node.inputs()) graph.update(node, {node.op(), std::move(pieces)});
-    earlier.try_emplace({axis, &node.input(0), &node.input(1)}, &node);
+    earlier.try_emplace({node.block(), axis, &node.input(0), &node.input(1)}, &node);
   }
 }
 

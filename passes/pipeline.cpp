@@ -46,6 +46,7 @@ constexpr std::array float_passes = {
     NOPAL_PASS(relabel_transposes),
     NOPAL_PASS(fold_transposes),
     NOPAL_PASS(simplify),
+    NOPAL_PASS(hoist_invariants),
     NOPAL_PASS(merge_duplicates),
     NOPAL_PASS(nest_concats),
 

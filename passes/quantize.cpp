@@ -51,6 +51,7 @@ class Quantizer {
     }
     const Node& added = *add(output.name, std::move(computation)).producer();
     for (size_t i = 0; i < node.outputs().size(); ++i) {
+      added.output(i).name = node.output(i).name;
       plain_[&node.output(i)] = &added.output(i);
       add_codes_beside(node.output(i));
     }

@@ -74,7 +74,7 @@ ScaleAxis last_scale_axis(const Value& value) { return scale_axis(value, value.r
 
 class ScopeFinder {
  public:
-  explicit ScopeFinder(const Graph& graph) : graph_(graph) {}
+  ScopeFinder(const Graph& graph, const Blocks& idle) : graph_(graph), idle_(idle) {}
 
   QuantizationScope find() && {
     for (const Node& node : graph_.nodes()) classify(node);
@@ -92,8 +92,9 @@ class ScopeFinder {
 
  private:
   void classify(const Node& node) {
+    const bool is_idle = idle_.contains(node.block());
     if (is_float_layer(node)) {
-      if (const char* reason = why_in_float(node)) {
+      if (const char* reason = is_idle ? "no calibration sample ran its branch or loop" : why_in_float(node)) {
         scope_.float_layers.push_back({node.output().name, reason});
         return;
       }
@@ -101,7 +102,7 @@ class ScopeFinder {
       scope_.integer_nodes.insert(&node);
       before_a_layer_.insert(&node);
       if (node.is<schema::Conv>()) conv_results_.insert(&node.output());
-    } else if (can_move_codes(node, last_scale_axis(node.output()))) {
+    } else if (!is_idle && can_move_codes(node, last_scale_axis(node.output()))) {
       const auto is_conv_result = [&](const Value* x) { return conv_results_.contains(x); };
       if (std::ranges::all_of(std::span(node.inputs()).first(moved_input_count(node)), is_conv_result)) {
         conv_results_.insert(&node.output());
@@ -167,6 +168,7 @@ class ScopeFinder {
   }
 
   const Graph& graph_;
+  const Blocks& idle_;
   QuantizationScope scope_;
   std::unordered_set<const Node*> before_a_layer_;  // integer layers, and nodes that have one downstream
   std::unordered_set<const Value*> conv_results_;   // of integer convolutions, perhaps moved since
@@ -186,6 +188,8 @@ bool QuantizationScope::reads_codes(const Node& node, size_t input) const {
   return !found->second.keeps_float || (integer_nodes.contains(&node) && input < moved_input_count(node));
 }
 
-QuantizationScope find_quantization_scope(const Graph& graph) { return ScopeFinder(graph).find(); }
+QuantizationScope find_quantization_scope(const Graph& graph, const Blocks& idle) {
+  return ScopeFinder(graph, idle).find();
+}
 
 }  // namespace nopal

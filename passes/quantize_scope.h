@@ -9,7 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "lib/ir/graph.h"
+#include "lib/ir/blocks.h"
 
 namespace nopal {
 
@@ -52,6 +52,7 @@ struct QuantizationScope {
 // So many products of a code and a weight always fit in int32.
 inline constexpr int64_t max_integer_terms = INT32_MAX / (255 * 127);
 
-QuantizationScope find_quantization_scope(const Graph& graph);
+// Idle blocks are those that no calibration sample runs. They stay in float.
+QuantizationScope find_quantization_scope(const Graph& graph, const Blocks& idle = {});
 
 }  // namespace nopal

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <optional>
 
+#include "lib/ir/blocks.h"
 #include "lib/kernels/scaled_params.h"
 #include "lib/kernels/walk_params.h"
 #include "lib/primitives/primitive.h"
@@ -189,7 +190,7 @@ void select_kernels(Graph& graph, const Target& target) {
     if (!can_run(target, instruction_set)) continue;
     const Selector selector(target, instruction_set);
     for (Node& node : graph.nodes()) {
-      if (node.binding || node.is<schema::Custom>()) continue;
+      if (node.binding || node.is<schema::Custom>() || is_marker(node)) continue;
       MaybeBinding choice = selector.select(node);
       node.why_untuned = choice ? nullptr : choice.why_not;
       node.binding = std::move(choice);

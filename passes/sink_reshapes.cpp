@@ -18,6 +18,7 @@ Rewrite sink_reshape(Graph& graph, Node& node) {
   if (reshape == nullptr || !reshape->output().has_one_use() || !stages_keep_shape(node)) return no_match;
   Value& x = reshape->input();
   if (x.producer() == nullptr || !has_epilogue(x.producer()->op().primitive()) || !x.has_one_use()) return no_match;
+  if (x.producer()->block() != node.block()) return no_match;
 
   Value& result = node.output();
   const bool keeps_rows = x.rank() > 0 && result.rank() > 0 && x.shape().back() == result.shape().back();

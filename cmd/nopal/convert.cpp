@@ -148,8 +148,8 @@ void convert(const ConvertFlags& flags) {
 
   std::optional<Graph> quantized;
   if (data) {
-    const QuantizationScope scope = find_quantization_scope(model);
-    const Calibration calibration = calibrate(model, scope, samples_of(*data), quantization_settings(flags));
+    QuantizationScope scope = find_quantization_scope(model);
+    const Calibration calibration = calibrate_what_runs(model, scope, samples_of(*data), quantization_settings(flags));
     quantize_embeddings(quantized.emplace(quantize(model, scope, calibration.decisions, context)));
     optimize_quantized(*quantized, context);
     settings.input_ranges = calibration.input_ranges;

@@ -61,10 +61,31 @@ bool can_be(const OnnxPort& declared, const BundlePort& port) {
          (!declared.shape || std::ranges::equal(*declared.shape, port.type.shape, allows));
 }
 
+// A sequence has the items that the bundle has, and that or an optional may have been left empty.
+std::vector<OnnxPort> unpacked_inputs(const std::vector<OnnxPort>& declared, const Bundle& bundle,
+                                      ImportOptions& options) {
+  const auto has = [&](const std::string& name) {
+    return std::ranges::count(bundle.inputs(), name, &BundlePort::name) > 0;
+  };
+  std::vector<OnnxPort> tensors;
+  for (const OnnxPort& input : declared) {
+    const size_t earlier = tensors.size();
+    if (input.type.ends_with("sequence")) {
+      for (int i = 0; has(fmt::format("{}.{}", input.name, i)); ++i)
+        tensors.push_back({fmt::format("{}.{}", input.name, i)});
+    } else if (input.type != "optional" || has(input.name) ||
+               std::ranges::count(options.input_values, input.name, &InputValue::name) > 0) {
+      tensors.push_back(input);
+    }
+    if (tensors.size() == earlier) options.input_values.push_back({input.name, {"none"}});
+  }
+  return tensors;
+}
+
 // The flags that give the model the bundle's inputs and outputs.
 ImportOptions import_options_of(const Bundle& bundle, const std::string& model) {
   ImportOptions options = within(bundle.name(), [&] { return recorded_removals(bundle); });
-  std::vector<OnnxPort> declared = describe_onnx(model).inputs;
+  std::vector<OnnxPort> declared = unpacked_inputs(describe_onnx(model).inputs, bundle, options);
   std::erase_if(declared, [&](const OnnxPort& input) {
     const bool is_cut_off =
         !options.outputs.empty() && std::ranges::count(bundle.inputs(), input.name, &BundlePort::name) == 0;

@@ -6,7 +6,9 @@
 
 #include <unordered_map>
 
+#include "formats/onnx/containers.h"
 #include "formats/onnx/cut.h"
+#include "formats/onnx/flow.h"
 #include "formats/onnx/inputs.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/schedule.h"
@@ -33,8 +35,12 @@ struct Scope {
   std::unordered_set<std::string_view> lost;  // outputs of unsupported nodes, and whatever follows from them
 };
 
-// Thrown on meeting a lost tensor, whose cause is already on the list.
-struct Lost {};
+// With advice of its own, an error ends the import even if it is in a branch.
+Error malformed(const Error& error) { return error.advise("the model is invalid: export it again"); }
+
+Schedule checked_schedule(const OnnxGraph& graph) try { return schedule(graph); } catch (const Error& error) {
+  throw malformed(error);
+}
 
 std::string label(const OnnxNode& node) {
   if (!node.name.empty() || node.outputs.empty()) return fmt::format("node '{}'", node.name);
@@ -66,7 +72,7 @@ Attributes resolved_attributes(const OnnxNode& node, const Scope& scope) {
 
 class Importer {
  public:
-  Importer(const OnnxModel& model, ExternalFiles& files) : model_(model), files_(files) {}
+  Importer(const OnnxModel& model, ExternalFiles& files, Flow& flow) : model_(model), files_(files), flow_(flow) {}
 
   Graph import(const std::vector<ResolvedInput>& inputs, SizeLedger& ledger) && {
     workspace_.ledger = ledger;
@@ -81,8 +87,12 @@ class Importer {
     }
     try {
       const std::vector<Value*> outputs = lower_graph(model_.graph, scope);
-      for (size_t i = 0; i < outputs.size(); ++i)
-        workspace_.graph.add_output(model_.graph.outputs[i].name, *outputs[i]);
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        Emitter output(workspace_, model_.graph.outputs[i].name);
+        add_model_output(output, flow_, *outputs[i]);
+      }
+      if (workspace_.graph.outputs().empty())
+        throw Error("all its outputs are empty").advise("give it inputs that are not");
     } catch (const Lost&) {
       throw unsupported_error();
     }
@@ -94,9 +104,11 @@ class Importer {
 
  private:
   std::vector<Value*> lower_graph(const OnnxGraph& graph, Scope& scope) {
-    if (scope.depth > most_nesting) throw Error("functions and branches nest more than {} deep", most_nesting);
+    if (scope.depth > most_nesting)
+      throw malformed(Error("functions and branches nest more than {} deep", most_nesting));
+    if (scope.depth > 0) count_inlined_node();  // even an empty body, since loops are unrolled
     for (const OnnxTensor& tensor : graph.initializers) scope.initializers[tensor.name] = &tensor;
-    const Schedule order = schedule(graph);
+    const Schedule order = checked_schedule(graph);
     for (const OnnxNode* node : order.nodes) visit(*node, order, scope);
 
     std::vector<Value*> outputs;
@@ -107,21 +119,28 @@ class Importer {
     return outputs;
   }
 
+  void count_inlined_node() {
+    if (++inlined_nodes_ <= most_inlined_nodes) return;
+    throw Error("functions, branches and loops expand to more than {} nodes", most_inlined_nodes)
+        .advise("export a simpler model");
+  }
+
   // Goes on past an unsupported node, so that one run finds them all.
   void visit(const OnnxNode& node, const Schedule& order, Scope& scope) {
-    if (scope.depth > 0 && ++inlined_nodes_ > most_inlined_nodes) {
-      throw Error("functions and branches expand to more than {} nodes", most_inlined_nodes);
-    }
+    if (scope.depth > 0) count_inlined_node();
     try {
       const std::vector<Value*> outputs = lower_node(node, order, scope);
       for (size_t i = 0; i < node.outputs.size(); ++i) scope.values[node.outputs[i]] = outputs[i];
       return;
     } catch (const Unsupported& error) {
-      unsupported_[fmt::format("{}: {}", node.type, error.what())].insert(label(node));
+      flow_.unsupported[fmt::format("{}: {}", node.type, error.what())].insert(label(node));
+    } catch (const Invalid& error) {
+      throw Invalid(error.within(fmt::format("{} ({})", label(node), node.type)));
     } catch (const Error& error) {
       const Error placed = error.within(fmt::format("{} ({})", label(node), node.type));
       if (!placed.advice().empty()) throw Error(placed);
-      throw placed.advise("the model is invalid, at least at these input shapes: check them, or export it again");
+      throw Invalid(
+          placed.advise("the model is invalid, at least at these input shapes: check them, or export it again"));
     } catch (const Lost&) {
       note_unknown_operators_within(node);
     }
@@ -145,6 +164,11 @@ class Importer {
     if (!takes_four_bits(node.type) && std::ranges::any_of(context.inputs, is_widened)) {
       throw Unsupported("4-bit tensors are supported only in casts and in quantizing and dequantizing");
     }
+    for (const Value* input : context.inputs) {
+      if (input == nullptr || row->takes_containers || !flow_.is_container(*input)) continue;
+      throw Error("its input '{}' is a sequence or an empty optional, where a tensor is needed", input->name);
+    }
+    context.flow = &flow_;
     context.inline_graph = [&](const OnnxGraph& graph, const std::vector<Value*>& arguments) {
       if (arguments.size() != graph.inputs.size())
         throw Error("its graph takes {} inputs, not {}", graph.inputs.size(), arguments.size());
@@ -196,7 +220,7 @@ class Importer {
         return scope->values[found->first] = &Emitter(workspace_, name).load(*found->second, files_);
       }
     }
-    throw Error("tensor '{}' is used, but nothing defines it", name);
+    throw malformed(Error("tensor '{}' is used, but nothing defines it", name));
   }
 
   // What can still be said of the graphs inside a node that won't be lowered.
@@ -213,7 +237,7 @@ class Importer {
         if (const OnnxFunction* function = model_.function_called_by(inner)) {
           pending.push_back(&function->body);
         } else {
-          unsupported_[fmt::format("{}: {}", inner.type, unknown_operator)].insert(label(inner));
+          flow_.unsupported[fmt::format("{}: {}", inner.type, unknown_operator)].insert(label(inner));
         }
       }
     }
@@ -222,7 +246,7 @@ class Importer {
   Error unsupported_error() const {
     constexpr ptrdiff_t most_named = 8;
     std::string list;
-    for (const auto& [cause, nodes] : unsupported_) {
+    for (const auto& [cause, nodes] : flow_.unsupported) {
       const auto named = std::min(std::ssize(nodes), most_named);
       list += fmt::format("\n  {} ({}{})", cause, fmt::join(nodes.begin(), std::next(nodes.begin(), named), ", "),
                           named < std::ssize(nodes) ? fmt::format(" and {} more", std::ssize(nodes) - named) : "");
@@ -237,8 +261,8 @@ class Importer {
 
   const OnnxModel& model_;
   ExternalFiles& files_;
+  Flow& flow_;
   Workspace workspace_;
-  std::map<std::string, std::set<std::string>> unsupported_;  // for each cause, its nodes
   std::unordered_set<const OnnxGraph*> searched_;
   int64_t inlined_nodes_ = 0;
 };
@@ -274,6 +298,7 @@ void measure(const OnnxModel& model, const ExternalFiles& files, ImportReport& r
 Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options, ImportReport* report) {
   OnnxModel model = read_model(path);
   try {
+    const ImportOptions unpacked = unpack_container_inputs(model.graph, options);
     const std::vector<OnnxValue> declared = model.graph.inputs;
     const std::vector<StatePair> states = match_state(model.graph, options);
     const bool is_cut = !options.outputs.empty();
@@ -282,23 +307,23 @@ Graph import_onnx(const std::filesystem::path& path, const ImportOptions& option
     const auto unneeded = is_cut ? unneeded_inputs(model.graph, states.size()) : std::set<std::string>();
     if (model.graph.outputs.empty()) throw Error("the model has no outputs");
     ExternalFiles files(path);
-    std::vector<std::string> notes;
+    Flow flow;
     SizeLedger ledger(dimension_names(model.graph.inputs), options.dims);
-    const std::vector<ResolvedInput> inputs = resolve_inputs(model.graph.inputs, unneeded, options, notes);
-    Graph graph = Importer(model, files).import(inputs, ledger);
+    const std::vector<ResolvedInput> inputs = resolve_inputs(model.graph.inputs, unneeded, unpacked, flow.notes);
+    Graph graph = Importer(model, files, flow).import(inputs, ledger);
     ledger.expect_all_used();
     graph.state_count = states.size();
     check_state(graph);
     if (report != nullptr) {
       report->inner_dims = ledger.inner_dims();
-      report->notes = std::move(notes);
+      report->notes = std::move(flow.notes);
       report->removed_inputs = removed_inputs(declared, states, inputs);
       measure(model, files, *report);
     }
     return graph;
   } catch (const Error& error) {
     const Error placed = error.within(path.string());
-    throw placed.advice().empty() ? placed.advise("the model is invalid: export it again") : placed;
+    throw placed.advice().empty() ? malformed(placed) : placed;
   }
 }
 

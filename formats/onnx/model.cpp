@@ -116,12 +116,19 @@ const char* kind_of(const onnx::TypeProto& type) {
   if (type.has_tensor_type()) return "tensor";
   if (type.has_sequence_type()) return "sequence";
   if (type.has_map_type()) return "map";
-  if (type.has_optional_type()) return "optional";
+  if (type.has_optional_type())
+    return type.optional_type().elem_type().has_sequence_type() ? "optional sequence" : "optional";
   return type.has_sparse_tensor_type() ? "sparse tensor" : "value of unknown type";
 }
 
+// Of a sequence or an optional, that of what it holds.
+const onnx::TypeProto::Tensor& tensor_type_in(const onnx::TypeProto& type) {
+  if (type.has_optional_type()) return tensor_type_in(type.optional_type().elem_type());
+  return (type.has_sequence_type() ? type.sequence_type().elem_type() : type).tensor_type();
+}
+
 OnnxValue read_value(const onnx::ValueInfoProto& proto) {
-  const auto& tensor = proto.type().tensor_type();
+  const auto& tensor = tensor_type_in(proto.type());
   OnnxValue value{proto.name(), kind_of(proto.type()), tensor.elem_type()};
   if (!tensor.has_shape()) return value;
   value.shape.emplace();

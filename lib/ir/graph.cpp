@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "lib/ir/interpret.h"
 #include "lib/ir/symbolic.h"
@@ -10,6 +11,19 @@
 #include "lib/support/error.h"
 
 namespace nopal {
+namespace {
+
+// The SetSize nodes of the block that a node ends, if it ends one.
+std::vector<const Node*> setters_in_block_before(const std::list<Node>& nodes, std::list<Node>::const_iterator end) {
+  std::vector<const Node*> setters;
+  if (!ends_block(end->op().primitive())) return setters;
+  for (auto inner = end; inner != nodes.begin() && &*--inner != end->input().producer();) {
+    if (inner->is<schema::SetSize>()) setters.push_back(&*inner);
+  }
+  return setters;
+}
+
+}  // namespace
 
 const Array& Value::constant() const {
   if (!constant_) throw Error("tensor '{}' is not a constant", name);
@@ -139,6 +153,7 @@ void Graph::erase_unused() {
 void Graph::erase_unused_among(std::vector<Value*> candidates) {
   const auto is_unused = [](const Value* value) { return value->uses_.empty(); };
   std::list<Value> erased;  // kept until the end, because a value may be among the candidates twice
+  std::unordered_set<const Node*> in_dead_blocks;
   while (!candidates.empty()) {
     Value& value = *candidates.back();
     candidates.pop_back();
@@ -146,7 +161,12 @@ void Graph::erase_unused_among(std::vector<Value*> candidates) {
       value.constant_.reset();
       erased.splice(erased.end(), values_, value.position_);
     } else if (Node* node = value.producer_; node != nullptr && std::ranges::all_of(node->outputs_, is_unused)) {
-      if (node->is<schema::SetSize>()) continue;  // its symbol is used without its output: see set_sizes.h
+      // Its symbol is used without its output: see set_sizes.h.
+      if (node->is<schema::SetSize>() && !in_dead_blocks.contains(node)) continue;
+      for (const Node* setter : setters_in_block_before(nodes_, node->position_)) {
+        in_dead_blocks.insert(setter);
+        candidates.push_back(&setter->output());
+      }
       std::ranges::copy(detach_inputs(*node), std::back_inserter(candidates));
       for (Value* output : node->outputs_) {
         output->producer_ = nullptr;

@@ -7,9 +7,11 @@
 #include <map>
 #include <unordered_map>
 
+#include "lib/ir/blocks.h"
 #include "lib/ir/set_sizes.h"
 #include "lib/ir/symbolic.h"
 #include "lib/ir/text.h"
+#include "lib/primitives/elements.h"
 #include "lib/primitives/primitive.h"
 #include "lib/support/error.h"
 
@@ -94,6 +96,117 @@ std::vector<Array> run(const Computation& computation, const std::function<const
   return results;
 }
 
+class Interpreter {
+ public:
+  using Position = std::list<Node>::const_iterator;
+
+  Interpreter(const Graph& graph, std::span<const Array> inputs) : end_(graph.nodes().end()) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Value& input = *graph.inputs()[i];
+      arrays_[&input] = inputs[i];
+      for (int axis = 0; axis < input.rank(); ++axis) {
+        const auto size = decompose(input.shape()[axis]);
+        if (const auto* symbol = std::get_if<Symbol>(&size)) symbols_[symbol->name] = inputs[i].shape.at(axis);
+      }
+    }
+  }
+
+  const Array& array_of(const Value* value) const {
+    return value->is_constant() ? value->constant() : arrays_.at(value);
+  }
+
+  // Up to the marker that ends the block, or the end of the graph.
+  void run_block(Position node) {
+    for (; node != end_ && !ends_block(*node); ++node) {
+      if (node->is<schema::If>()) {
+        node = run_if(node);
+      } else if (node->is<schema::Loop>()) {
+        node = run_loop(node);
+      } else {
+        run_node(*node);
+      }
+    }
+  }
+
+ private:
+  void run_node(const Node& node) {
+    if (const std::optional<Symbol> symbol = symbol_set_by(node))
+      symbols_[symbol->name] = std::clamp(number(node.input()), symbol->lower, symbol->upper);
+    define(node,
+           run(node.computation(), [this](const Value* value) -> const Array& { return array_of(value); }, value_of_));
+  }
+
+  // These two return the position of their last marker.
+  Position run_if(Position first) {
+    const auto middle = position_of_end(first), last = position_of_end(middle);
+    const bool condition = number(first->input()) != 0;
+    run_block(std::next(condition ? first : middle));
+    define(*last, inputs_from(condition ? *middle : *last, 1));
+    return last;
+  }
+
+  Position run_loop(Position first) {
+    const auto last = position_of_end(first);
+    const size_t carried = first->op().get<schema::Loop>().carried;
+    const std::vector<Array> given = inputs_from(*first, 2);
+    std::vector<Array> state(given.begin(), given.begin() + static_cast<ptrdiff_t>(carried));
+    std::vector<std::vector<std::byte>> stacks(last->outputs().size() - 1 - carried);
+    int64_t done = 0;
+    for (const Value* condition = &first->input(1); number(*condition) != 0 && done < number(first->input()); ++done) {
+      if (done == evaluate(first->dims()[0], value_of_))
+        throw Error("the loop '{}' passes its bound", first->output().name);
+      state.insert(state.begin(), Array::scalar(done));
+      for (const Array& scanned : std::span(given).subspan(carried)) {
+        const Tensor whole = scanned.tensor();
+        Tensor entry = shifted(whole, done * whole.strides[0]);
+        entry.shape[0] = 1;
+        std::vector<int64_t>& shape = state.emplace_back(copy_of(entry)).shape;
+        shape.erase(shape.begin());
+      }
+      define(*first, state);
+      run_block(std::next(first));
+      condition = &last->input(1);
+      state = inputs_from(*last, 2);
+      for (size_t i = 0; i < stacks.size(); ++i)
+        std::ranges::copy(state[carried + i].bytes.view(), std::back_inserter(stacks[i]));
+      state.resize(carried);
+    }
+    state.insert(state.begin(), Array::scalar(done));
+    for (std::vector<std::byte>& stack : stacks)
+      state.push_back(filled_up(last->output(state.size()).type, std::move(stack)));
+    define(*last, state);
+    return last;
+  }
+
+  Array filled_up(const Type& type, std::vector<std::byte> bytes) const {
+    Array array{.element = type.element};
+    for (const Dim size : type.shape) array.shape.push_back(evaluate(size, value_of_));
+    bytes.resize(array.count() * size_of(type.element));
+    array.bytes = Bytes::own(std::move(bytes));
+    return array;
+  }
+
+  Position position_of_end(Position block) const {
+    return std::find_if(block, end_, [end = &end_of(*block)](const Node& node) { return &node == end; });
+  }
+  int64_t number(const Value& scalar) const { return load_integer(array_of(&scalar).tensor(), 0); }
+
+  std::vector<Array> inputs_from(const Node& node, size_t first) const {
+    std::vector<Array> arrays;
+    for (const Value* input : std::span(node.inputs()).subspan(first)) arrays.push_back(array_of(input));
+    return arrays;
+  }
+
+  void define(const Node& node, const std::vector<Array>& results) {
+    for (size_t i = 0; i < results.size(); ++i) arrays_[&node.output(i)] = results[i];
+  }
+
+  Position end_;
+  std::unordered_map<const Value*, Array> arrays_;
+  std::map<std::string, int64_t> symbols_;
+  std::function<int64_t(const Symbol&)> value_of_ = [this](const Symbol& symbol) { return symbols_.at(symbol.name); };
+};
+
 }  // namespace
 
 std::vector<Value*> all_inputs(const Computation& computation) {
@@ -113,7 +226,9 @@ std::vector<Type> infer_types(const Computation& computation) {
 }
 
 bool is_foldable(const Computation& computation) {
-  return !computation.op.is<schema::Custom>() && std::ranges::all_of(all_inputs(computation), &Value::is_constant) &&
+  const Op& op = computation.op;
+  if (op.is<schema::Custom>() || op.is<schema::Require>() || is_marker(op.primitive())) return false;
+  return std::ranges::all_of(all_inputs(computation), &Value::is_constant) &&
          std::ranges::all_of(computation.dims, &Dim::is_constant);
 }
 
@@ -122,29 +237,10 @@ std::vector<Array> fold(const Computation& computation) { return run(computation
 std::vector<Array> interpret(const Graph& graph, std::span<const Array> inputs) {
   if (inputs.size() != graph.inputs().size())
     throw Error("the graph takes {} inputs, not {}", graph.inputs().size(), inputs.size());
-  std::unordered_map<const Value*, Array> arrays;
-  std::map<std::string, int64_t> symbols;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Value& input = *graph.inputs()[i];
-    arrays[&input] = inputs[i];
-    for (int axis = 0; axis < input.rank(); ++axis) {
-      const auto size = decompose(input.shape()[axis]);
-      if (const auto* symbol = std::get_if<Symbol>(&size)) symbols[symbol->name] = inputs[i].shape.at(axis);
-    }
-  }
-  const auto array_of = [&](const Value* value) -> const Array& {
-    return value->is_constant() ? value->constant() : arrays.at(value);
-  };
-  for (const Node& node : graph.nodes()) {
-    if (const std::optional<Symbol> symbol = symbol_set_by(node)) {
-      symbols[symbol->name] = std::clamp(array_of(&node.input()).values<int64_t>()[0], symbol->lower, symbol->upper);
-    }
-    const std::vector<Array> results =
-        run(node.computation(), array_of, [&](const Symbol& symbol) { return symbols.at(symbol.name); });
-    for (size_t i = 0; i < results.size(); ++i) arrays[&node.output(i)] = results[i];
-  }
+  Interpreter interpreter(graph, inputs);
+  interpreter.run_block(graph.nodes().begin());
   std::vector<Array> outputs;
-  for (const Output& output : graph.outputs()) outputs.push_back(array_of(output.value));
+  for (const Output& output : graph.outputs()) outputs.push_back(interpreter.array_of(output.value));
   return outputs;
 }
 

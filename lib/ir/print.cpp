@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "lib/ir/blocks.h"
 #include "lib/ir/names.h"
 #include "lib/ir/symbolic.h"
 #include "lib/ir/text.h"
@@ -139,6 +140,7 @@ class Printer {
 
     std::vector<std::string> results;
     for (const Value* output : node.outputs()) results.push_back(typed(*output));
+    for (const Node* block = node.block(); block != nullptr; block = block->block()) text_ += "  ";
     text_ += fmt::format("{} = {}\n", fmt::join(results, ", "), text);
   }
 

@@ -5,6 +5,7 @@
 #include <memory_resource>
 #include <unordered_map>
 
+#include "lib/ir/blocks.h"
 #include "lib/ir/interpret.h"
 #include "lib/ir/set_sizes.h"
 #include "lib/ir/text.h"
@@ -41,20 +42,58 @@ void verify_packing(const Value& value) {
   }
 }
 
+// The tensors that take each other's places: the results of two branches, or the carried ones at a loop's two ends.
+void verify_handover(const Node& end) {
+  const Node& beginning = beginning_of(end);
+  std::span<Value* const> given = std::span(beginning.inputs()).subspan(1), taken = std::span(end.outputs());
+  if (end.is<schema::EndLoop>()) {
+    given = given.subspan(1, beginning.op().get<schema::Loop>().carried);
+    taken = taken.subspan(1, end.op().get<schema::EndLoop>().carried);
+    if (beginning.dims() != end.dims()) throw Error("its stacks are not as long as its loop's bound");
+  }
+  const auto are_alike = [](const Value* a, const Value* b) {
+    return a->type.element == b->type.element && a->shape() == b->shape();
+  };
+  if (!std::ranges::equal(given, taken, are_alike)) throw Error("its block's two ends differ in their tensors' types");
+}
+
+// `open` is the innermost block that has not ended.
+void verify_nesting(const Node& node, const Node*& open) try {
+  if (ends_block(node)) {
+    if (open == nullptr || &node.input() != &open->output() ||
+        node.op().primitive() != ending_of(open->op().primitive())) {
+      throw Error("it ends a block that is not the innermost open one");
+    }
+    if (!node.is<schema::Else>()) verify_handover(node);
+    open = open->block();
+  }
+  for (const Value* input : node.inputs()) {
+    if (!is_visible(*input, node)) throw Error("it reads '{}' from a block that has ended", input->name);
+  }
+  if (begins_block(node)) open = &node;
+} catch (const Error& error) {
+  throw error.within(fmt::format("tensor '{}'", node.output().name));
+}
+
 class Verifier {
  public:
   void check(const Graph& graph) {
     unseen_uses_.reserve(4 * graph.nodes().size());
     for (const Value* input : graph.inputs()) define(*input);
-    const Node* previous = nullptr;
+    const Node *previous = nullptr, *open = nullptr;
     for (const Node& node : graph.nodes()) {
       if (previous != nullptr && !previous->precedes(node)) throw Error("the nodes' order numbers don't ascend");
       previous = &node;
       for (const Value* input : node.inputs()) use(*input);
       check_types(node);
+      verify_nesting(node, open);
       for (const Value* output : node.outputs()) define(*output);
     }
-    for (const Output& output : graph.outputs()) use(*output.value);
+    if (open != nullptr) throw Error("tensor '{}': its block has no end", open->output().name);
+    for (const Output& output : graph.outputs()) {
+      use(*output.value);
+      if (block_of(*output.value) != nullptr) throw Error("the output '{}' lies inside a block", output.name);
+    }
     for (const auto& [value, count] : unseen_uses_) {
       if (count != 0) throw Error("tensor '{}': its list of uses is wrong", value->name);
     }

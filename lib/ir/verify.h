@@ -5,8 +5,8 @@
 
 namespace nopal {
 
-// Values are defined before their uses and list those uses, types follow the shape rules, and quantization and packing
-// fit their tensors. Throws an Error that names the value.
+// Values are defined before their uses and list those uses, types follow the shape rules, blocks nest, and quantization
+// and packing fit their tensors. Throws an Error that names the value.
 void verify(const Graph& graph);
 
 }  // namespace nopal

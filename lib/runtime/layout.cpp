@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cinttypes>
 
+#include "lib/primitives/markers.h"
 #include "lib/runtime/runs.h"
 #include "lib/runtime/sizes.h"
 
@@ -31,6 +32,7 @@ Status Layout::allocate() {
   for (uint32_t i = 0; i < symbols_.size(); ++i) symbols_[i] = program.symbols()->Get(i)->upper();
   evaluate_dims(program, symbols_, dims_);
   NOPAL_TRY(find_dims_that_follow_data());
+  NOPAL_TRY(find_tensors_in_blocks());
   // The spare bytes give an empty tensor an address, and let a kernel load a whole vector at the end of the last.
   return arena_.allocate(model_.plan().arena_bytes() + kernels::alignment);
 }
@@ -51,13 +53,31 @@ Status Layout::find_dims_that_follow_data() {
   return NOPAL_OK;
 }
 
-bool Layout::any_follows_data(std::span<const uint32_t> dims) const {
-  return std::ranges::any_of(dims, [this](uint32_t number) { return follows_data_[number]; });
+Status Layout::find_tensors_in_blocks() {
+  NOPAL_TRY(is_in_block_.allocate(model_.program().tensors()->size()));
+  int depth = 0;
+  for (const schema::Step* step : *model_.program().steps()) {
+    if (ends_block(step->op()->primitive_type())) --depth;
+    for (const uint32_t output : span_of(step->outputs())) is_in_block_[output] = depth > 0;
+    if (begins_block(step->op()->primitive_type())) ++depth;
+  }
+  return NOPAL_OK;
+}
+
+// Whether a block runs depends on the data too, and its sizes need to be possible only if it does.
+bool Layout::any_follows_data(std::span<const uint32_t> dims, bool is_in_block) const {
+  return std::ranges::any_of(dims, [&](uint32_t number) {
+    return is_in_block ? span_of(model_.program().dims())[number].kind() != schema::DimKind::constant
+                       : follows_data_[number];
+  });
 }
 
 bool Layout::follows_data(const schema::Step& step) const {
-  const auto varies = [this](uint32_t number) { return any_follows_data(span_of(model_.tensor(number).shape())); };
-  return any_follows_data(span_of(step.dims())) || std::ranges::any_of(span_of(step.inputs()), varies) ||
+  const bool is_in_block = is_in_block_[step.outputs()->Get(0)];
+  const auto varies = [&](uint32_t number) {
+    return any_follows_data(span_of(model_.tensor(number).shape()), is_in_block);
+  };
+  return any_follows_data(span_of(step.dims()), is_in_block) || std::ranges::any_of(span_of(step.inputs()), varies) ||
          std::ranges::any_of(span_of(step.outputs()), varies);
 }
 
@@ -142,7 +162,7 @@ Status Layout::update(Status blame) {
   ++epoch_;
   for (uint32_t number = 0; number < program.tensors()->size(); ++number) {
     const Fault fault = place(number);
-    if (fault != nullptr && !any_follows_data(span_of(model_.tensor(number).shape()))) {
+    if (fault != nullptr && !any_follows_data(span_of(model_.tensor(number).shape()), is_in_block_[number])) {
       return fail(blame, "%s: tensor '%s' %s", lead, name_of(model_.tensor(number)), fault);
     }
   }
@@ -159,7 +179,7 @@ Status Layout::update(Status blame) {
 
 Status Layout::settle(uint32_t step) {
   const schema::Step& stored = *model_.program().steps()->Get(step);
-  const char* lead = "the model can't run at the sizes that its data gives";
+  const char* lead = "the model can't run at these sizes on this data";
   for (const auto* numbers : {stored.inputs(), stored.outputs()}) {
     for (const uint32_t number : span_of(numbers)) {
       if (const Fault fault = place(number)) {

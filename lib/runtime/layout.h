@@ -30,8 +30,8 @@ class Layout {
   bool is_current() const;
   [[nodiscard]] Status update(Status blame);
 
-  // Whether any size of the step or its tensors depends on a SetSize. update() leaves such a step to settle(), which
-  // must follow whenever epoch() has changed.
+  // Whether any size of the step or its tensors depends on a SetSize, or varies and is in a block. update() leaves such
+  // a step to settle(), which must follow whenever epoch() has changed.
   bool follows_data(const schema::Step& step) const;
   [[nodiscard]] Status settle(uint32_t step);
   uint64_t epoch() const { return epoch_; }
@@ -48,7 +48,8 @@ class Layout {
   Status bind_axes(size_t input, std::span<const int64_t> shape);
   Status wrong_shape(size_t input, std::span<const int64_t> shape) const;
   Status find_dims_that_follow_data();
-  bool any_follows_data(std::span<const uint32_t> dims) const;
+  Status find_tensors_in_blocks();
+  bool any_follows_data(std::span<const uint32_t> dims, bool is_in_block) const;
   Fault place(uint32_t number);
   Fault fit_in_arena(uint32_t number, Tensor& activation) const;
   Fault check_shape_rule(const schema::Step& step);
@@ -63,6 +64,7 @@ class Layout {
   Buffer<int64_t> dims_;
   Buffer<bool> is_set_by_step_;    // for each symbol
   Buffer<bool> follows_data_;      // for each dim
+  Buffer<bool> is_in_block_;       // for each tensor
   Buffer<TensorType> rule_types_;  // room for any one step's arguments to infer()
   Buffer<Dim> rule_dims_;
 };

@@ -37,6 +37,7 @@ Status Session::start(int threads) {
   NOPAL_TRY(expect_packaged_ops(model_));
   NOPAL_TRY(layout_.allocate());
   NOPAL_TRY(pool_.start(threads));
+  NOPAL_TRY(control_.start());
   NOPAL_TRY(find_units());
   NOPAL_TRY(allocate_arguments());
   NOPAL_TRY(prepare(NOPAL_DAMAGED_BUNDLE));
@@ -53,7 +54,9 @@ Status Session::find_units() {
   size_t count = 0;
   for (uint32_t step = 0; step < steps.size();) {
     const schema::Binding* binding = binding_of(model_.plan(), step);
-    unit_storage_[count++] = {.first_step = step, .step = steps.Get(step), .binding = binding};
+    Control::Marker* marker = control_.marker_at(step);
+    if (marker != nullptr) marker->position = count;
+    unit_storage_[count++] = {.first_step = step, .step = steps.Get(step), .binding = binding, .marker = marker};
     for (const uint32_t end = step + (binding != nullptr ? binding->step_count() : 1); step < end; ++step) {
       unit_storage_[count - 1].follows_data |= layout_.follows_data(*steps.Get(step));
     }
@@ -172,10 +175,10 @@ Status Session::execute(Observer observer) {
   if (!is_prepared_) return fail(NOPAL_BAD_ARGUMENT, "the session has no valid sizes");
   const StandardFloatMode float_mode;
   if (observer) NOPAL_TRY(show_inputs(observer));
-  for (Unit& unit : units_) {
+  for (size_t position = 0; position < units_.size(); ++position) {
     const uint64_t start = profile_ != nullptr ? nanoseconds_now() : 0;
-    if (unit.follows_data) NOPAL_TRY(settle(unit));
-    NOPAL_TRY(unit.binding != nullptr ? run_kernel(unit) : run_reference(unit));
+    NOPAL_TRY(run_unit(position));
+    const Unit& unit = units_[position];
     if (profile_ != nullptr) profile_[unit.first_step] += nanoseconds_now() - start;
     if (!observer) continue;
     for (const uint32_t number : unit.outputs()) NOPAL_TRY(observer(number, layout_.tensor(number)));
@@ -187,6 +190,22 @@ Status Session::show_inputs(Observer observer) const {
   for (const schema::Port* port : *model_.program().inputs()) {
     NOPAL_TRY(observer(port->tensor(), layout_.tensor(port->tensor())));
   }
+  return NOPAL_OK;
+}
+
+// A marker may move the position to another marker.
+Status Session::run_unit(size_t& position) {
+  Unit& unit = units_[position];
+  if (unit.follows_data) NOPAL_TRY(settle(unit));
+  if (unit.binding != nullptr) return run_kernel(unit);
+  if (unit.marker == nullptr) return run_reference(unit);
+
+  Control::Marker* marker = unit.marker;
+  if (marker->end != nullptr && units_[marker->end->position].follows_data) {
+    NOPAL_TRY(settle(units_[marker->end->position]));  // whose outputs this marker writes
+  }
+  NOPAL_TRY(control_.follow(marker));
+  position = marker->position;
   return NOPAL_OK;
 }
 

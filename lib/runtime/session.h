@@ -9,17 +9,19 @@
 #include <span>
 
 #include "lib/kernels/call.h"
+#include "lib/runtime/control.h"
 #include "lib/runtime/layout.h"
 #include "lib/runtime/thread_pool.h"
 
 namespace nopal::runtime {
 
-// Sees each input and each step's outputs as they are produced. Any status but NOPAL_OK ends the run with it.
+// Sees each input and each step's outputs as they are produced, which in a block may be never or many times.
+// Any status but NOPAL_OK ends the run with it.
 using Observer = FunctionRef<Status(uint32_t number, const Tensor& tensor)>;
 
 class Session {
  public:
-  explicit Session(const Model& model) : model_(model), layout_(model) {}
+  explicit Session(const Model& model) : model_(model), layout_(model), control_(model, layout_) {}
 
   // Once. Allocates everything, for the symbols' upper bounds.
   [[nodiscard]] Status start(int threads);
@@ -41,6 +43,7 @@ class Session {
     uint32_t first_step = 0;
     const schema::Step* step = nullptr;
     const schema::Binding* binding = nullptr;
+    Control::Marker* marker = nullptr;  // whose position is this unit's index
     std::span<int64_t> dims;
     kernels::Call call{};
     kernels::Schedule schedule{};
@@ -64,12 +67,14 @@ class Session {
   Status settle(Unit& unit);
   Status prepare_kernel(Unit& unit, Status blame);
   Status reserve_scratch();
+  Status run_unit(size_t& position);
   Status run_reference(const Unit& unit);
   Status run_kernel(const Unit& unit);
   Status show_inputs(Observer observer) const;
 
   const Model& model_;
   Layout layout_;
+  Control control_;
   bool is_prepared_ = false;
   Buffer<Unit> unit_storage_;
   std::span<Unit> units_;

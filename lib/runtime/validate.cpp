@@ -1,6 +1,7 @@
 #include "lib/runtime/validate.h"
 
 #include <cinttypes>
+#include <utility>
 
 #include "lib/runtime/digest.h"
 #include "lib/runtime/sizes.h"
@@ -55,7 +56,7 @@ Status validate(Session& session, size_t& step) {
   NOPAL_TRY(session.resize(span_of(model.validation()->symbols())));
   for (size_t i = 0; i < model.program().inputs()->size(); ++i) draw_validation_input(model, i, session.input(i));
   return session.execute([&](uint32_t number, const Tensor& tensor) {
-    const Expectation& expectation = expectations[number];
+    const Expectation expectation = std::exchange(expectations[number], {});  // of a loop's first iteration only
     const Status status = expectation.digest != nullptr ? compare(model, tensor, expectation) : NOPAL_OK;
     if (status != NOPAL_OK) step = expectation.step;
     return status;

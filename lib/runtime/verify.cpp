@@ -7,6 +7,7 @@
 #include "lib/runtime/buffer.h"
 #include "lib/runtime/sizes.h"
 #include "lib/runtime/tables.h"
+#include "lib/runtime/verify_blocks.h"
 
 namespace nopal::runtime {
 namespace {
@@ -60,6 +61,7 @@ class BundleVerifier {
     NOPAL_TRY(each("routine", *bundle_.routines(), &BundleVerifier::check_routine));
     NOPAL_TRY(each("plan", *bundle_.plans(), &BundleVerifier::check_plan));
     if (!ends_with_reference_plan()) return damaged("last plan", "is not the reference plan");
+    NOPAL_TRY(verify_blocks(bundle_));
     if (sections_[format::validation].empty()) return NOPAL_OK;
     const Fault fault = check_validation(verified_root<schema::Validation>(sections_[format::validation]));
     return fault != nullptr ? damaged("validation data", fault) : NOPAL_OK;

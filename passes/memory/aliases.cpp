@@ -6,6 +6,8 @@
 #include <optional>
 #include <span>
 
+#include "lib/ir/blocks.h"
+
 namespace nopal {
 namespace {
 
@@ -54,7 +56,7 @@ class AliasForest {
   }
 
   void visit(const Node& node, const MemorySettings& settings) {
-    if (node.output().type.max_bytes() == 0) return;
+    if (node.output().type.max_bytes() == 0 || is_marker(node)) return;
     if (node.is<schema::Reshape>()) {
       if (settings.views) view_reshape(node);
     } else if (node.is<schema::Slice>()) {

@@ -1,5 +1,9 @@
 #include "passes/memory/lifetimes.h"
 
+#include <algorithm>
+
+#include "lib/ir/blocks.h"
+
 namespace nopal {
 
 Lifetimes::Lifetimes(Graph& graph) {
@@ -12,11 +16,23 @@ Lifetimes::Lifetimes(Graph& graph) {
     if (!value->is_constant()) all_[number_of(*value)].last = step;
   };
 
+  std::unordered_map<const Node*, std::vector<const Value*>> kept_for;  // each marker that is still to come
   for (Value* input : graph.inputs()) define(input);
   for (const Node& node : graph.nodes()) {
     ++step;
-    for (const Value* input : node.inputs()) use(input);
-    for (Value* output : node.outputs()) define(output);
+    for (size_t i = 0; i < node.inputs().size(); ++i) {
+      use(&node.input(i));
+      if (const Node& last = last_to_need(node, i); &last != &node) kept_for[&last].push_back(&node.input(i));
+    }
+    if (const auto kept = kept_for.extract(&node)) std::ranges::for_each(kept.mapped(), use);
+
+    // A loop's results are written from its start.
+    if (node.is<schema::Loop>()) std::ranges::for_each(end_of(node).outputs(), define);
+    if (node.is<schema::EndLoop>()) {
+      std::ranges::for_each(node.outputs(), use);
+    } else {
+      std::ranges::for_each(node.outputs(), define);
+    }
   }
   ++step;
   for (const Output& output : graph.outputs()) use(output.value);

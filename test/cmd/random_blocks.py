@@ -486,6 +486,63 @@ def cut_where_the_data_says(g, x):
     return either_way(g, "Add", x, g.op("Reshape", joined, g.node("Shape", x)[0], shape=x.shape))
 
 
+# Branches and loops
+
+
+def add_any_block(g, x):
+    (chosen,) = g.rng.choices(list(BLOCKS), list(BLOCKS.values()))
+    g.attempt(chosen, x)
+
+
+def any_blocks_from(g, x):
+    """The port of a result in the shape of x. The blocks may read any tensor so far, and may nest."""
+    require(len(g.nodes) + len(g.inner_nodes) < 80)
+    first = len(g.tensors)
+    g.tensors.append(x)
+    for _ in range(g.rng.randint(0, 3)):
+        add_any_block(g, g.tensors[-1] if g.chance(0.8) else g.rng.choice(g.tensors))
+    last, made = g.tensors[-1], g.tensors[first:]
+    y = g.rng.choice([y for y in made if is_fixed(y.shape) and np.array_equal(y.shape, x.shape)] or [x])
+    if y is not last:
+        y = g.op("Add", y, g.op("ReduceMean", last, shape=[], keepdims=0))
+    return g.op(g.rng.choice(["Tanh", "Identity"]), y).name, TensorProto.FLOAT, None
+
+
+def coin(g):
+    """A condition that differs between runs, and that no rounding changes, because it is of an input."""
+    (flat,) = g.node("Reshape", g.inputs[0], [-1])
+    (element,) = g.node("Gather", flat, g.rng.choice([0, -1]))
+    return g.node("Less", element, g.rng.uniform(-1, 1))[0]
+
+
+@block(3)
+def branch(g, x):
+    branches = {side: g.subgraph([], lambda: [any_blocks_from(g, x)]) for side in ("then_branch", "else_branch")}
+    return g.op("If", coin(g), shape=x.shape, **branches)
+
+
+@block(3)
+def loop(g, x):
+    """It carries two tensors, which may change places, for a fixed or a varying number of iterations."""
+    number, go, a, b = (f"{name}{next(g.serial)}" for name in ("number", "go", "a", "b"))
+    trips, is_counted = g.rng.randint(1, 3), g.chance(0.5)
+    condition = g.node("Less", 0, 1)[0] if is_counted else coin(g)
+
+    def build():
+        g.tensor(b, x.shape)
+        nexts = [any_blocks_from(g, g.tensor(a, x.shape))]
+        nexts.append((g.node("Identity", g.rng.choice([a, b]))[0], TensorProto.FLOAT, None))
+        entry = g.node("Sub", nexts[0][0], b)[0], TensorProto.FLOAT, None
+        return [(g.node("Identity", go)[0], TensorProto.BOOL, []), *g.rng.sample(nexts, 2), entry]
+
+    ports = [(number, TensorProto.INT64, []), (go, TensorProto.BOOL, [])]
+    body = g.subgraph(ports + [(name, TensorProto.FLOAT, None) for name in (a, b)], build)
+    *carried, stack = g.node("Loop", trips, condition, x, g.op("Neg", x), outputs=3, body=body)
+    if is_counted:
+        g.tensor(stack, [trips, *x.shape])
+    return [g.tensor(name, x.shape) for name in carried][-1]
+
+
 def random_graph(seed):
     g = RandomGraph(seed)
     batch = g.symbol("batch", 1, 3) if g.chance(0.3) else g.rng.choice([1, 1, 2])
@@ -497,6 +554,5 @@ def random_graph(seed):
         g.input([batch, g.rng.choice(CHANNELS[:-1]), *sizes])
     nodes = g.rng.randint(2, 40)
     while len(g.nodes) < nodes:
-        (chosen,) = g.rng.choices(list(BLOCKS), list(BLOCKS.values()))
-        g.attempt(chosen, g.tensors[-1] if g.chance(0.7) else g.rng.choice(g.tensors))
+        add_any_block(g, g.tensors[-1] if g.chance(0.7) else g.rng.choice(g.tensors))
     return g

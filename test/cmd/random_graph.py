@@ -3,6 +3,7 @@
 A size is an array with one number for each run, so the same arithmetic serves fixed and dynamic sizes.
 """
 
+import itertools
 import random
 from dataclasses import dataclass
 
@@ -54,6 +55,8 @@ class RandomGraph:
         self.rng, self.numbers = random.Random(seed), np.random.default_rng(seed)
         self.opset = self.rng.choice([11, 13, 17, 18, 20])
         self.nodes, self.inputs, self.tensors = [], [], []
+        self.serial = itertools.count()  # for names
+        self.inner_nodes, self.inner_tensors = [], []  # of branches and loops
         self.constants, self.shareable, self.symbols = {}, {}, {}
 
     def chance(self, probability):
@@ -95,7 +98,8 @@ class RandomGraph:
     def node(self, kind, *operands, outputs=1, **attributes):
         """The names of a new node's outputs. An operand is a tensor, a name, or else the value of a constant."""
         inputs = [x.name if isinstance(x, Tensor) else x if isinstance(x, str) else self.constant(x) for x in operands]
-        names = [f"{kind}{len(self.nodes)}" + "_" * index for index in range(outputs)]
+        stem = f"{kind}{next(self.serial)}"
+        names = [stem + "_" * index for index in range(outputs)]
         self.nodes.append(helper.make_node(kind, inputs, names, **attributes))
         return names
 
@@ -140,9 +144,20 @@ class RandomGraph:
         except UnsuitableError:
             del self.nodes[nodes:], self.tensors[tensors:]
 
+    def subgraph(self, inputs, build):
+        """Of the nodes that `build` adds. It returns the outputs, which like the inputs are names with their types."""
+        nodes, tensors = len(self.nodes), len(self.tensors)
+        outputs = build()
+        inner, self.nodes[nodes:] = self.nodes[nodes:], []
+        self.inner_nodes += inner
+        self.inner_tensors += self.tensors[tensors:]
+        del self.tensors[tensors:]
+        ports = [[helper.make_tensor_value_info(*port) for port in side] for side in (inputs, outputs)]
+        return helper.make_graph(inner, "inner", *ports)
+
     def model(self):
         """Its outputs are most of the loose ends, and a few tensors that are also used."""
-        used = {name for node in self.nodes for name in node.input}
+        used = {name for node in self.nodes + self.inner_nodes for name in node.input}
         made = [x for x in self.tensors if x not in self.inputs]
         outputs = [x for x in made if x is made[-1] or self.chance(0.04 if x.name in used else 0.9)]
         graph = helper.make_graph(

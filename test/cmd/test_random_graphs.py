@@ -56,21 +56,29 @@ class Trial:
         return [np.concatenate([np.fromfile(run / f"{name}.raw", np.float32) for run in runs]) for name in self.names]
 
 
+def round_operands(graph, roundable, serial):
+    originals, rounded = list(graph.node), {}
+    del graph.node[:]
+    for original in originals:
+        for name in original.input:
+            if name in roundable and name not in rounded:
+                *parts, rounded[name] = (f"{name}:{next(serial)}" for _ in range(4))
+                graph.node.append(helper.make_node("DynamicQuantizeLinear", [name], parts))
+                graph.node.append(helper.make_node("DequantizeLinear", parts, [rounded[name]]))
+        graph.node.append(original)
+        graph.node[-1].input[:] = [rounded.get(name, name) for name in original.input]
+        for attribute in graph.node[-1].attribute:
+            if attribute.HasField("g"):
+                round_operands(attribute.g, roundable, serial)
+
+
 def crudely_quantized(trial):
     """The model with every activation and weight rounded to 256 levels between its extremes."""
     model = onnx.ModelProto()
     model.CopyFrom(trial.model)
-    del model.graph.node[:]
-    roundable = {x.name for x in trial.graph.tensors} | {n for n, v in trial.graph.constants.items() if v.ndim > 1}
-    rounded = {}
-    for original in trial.model.graph.node:
-        for name in original.input:
-            if name in roundable and name not in rounded:
-                parts, rounded[name] = [f"{name}:{part}" for part in ("codes", "scale", "zero")], f"{name}:rounded"
-                model.graph.node.append(helper.make_node("DynamicQuantizeLinear", [name], parts))
-                model.graph.node.append(helper.make_node("DequantizeLinear", parts, [rounded[name]]))
-        model.graph.node.append(original)
-        model.graph.node[-1].input[:] = [rounded.get(name, name) for name in original.input]
+    activations = {x.name for x in trial.graph.tensors + trial.graph.inner_tensors}
+    weights = {name for name, value in trial.graph.constants.items() if value.ndim > 1}
+    round_operands(model.graph, activations | weights, trial.graph.serial)
     return model
 
 

@@ -38,7 +38,6 @@ NEEDED_WHEN_CONVERTING = {
     "Expand": [1],
     "HammingWindow": [0],
     "HannWindow": [0],
-    "If": [0],
     "MaxUnpool": [2],
     "MelWeightMatrix": [0, 1, 2, 3, 4],
     "OneHot": [1],
@@ -47,8 +46,10 @@ NEEDED_WHEN_CONVERTING = {
     "Reshape": [1],
     "Resize": [1, 2, 3],
     "STFT": [1, 3],
+    "SequenceInsert": [2],
     "Slice": [3, 4],
     "Split": [1],
+    "SplitToSequence": [1],
     "Squeeze": [1],
     "Tile": [1],
     "Unsqueeze": [1],
@@ -104,10 +105,18 @@ def in_scope(case: TestCase) -> bool:
     )
 
 
+def needed_inputs(step: onnx.NodeProto) -> list[int]:
+    """A branch or loop is settled when converting if it decides the shape of something that it gives."""
+    if step.op_type in ("If", "Loop"):
+        inner = {node.op_type for field in step.attribute for node in field.g.node}
+        return [0, 1] if inner & {"Optional", "Slice"} else []
+    return [1] if step.op_type.startswith("Reduce") else NEEDED_WHEN_CONVERTING.get(step.op_type, [])
+
+
 def names_needed_when_converting(graph: onnx.GraphProto) -> set[str]:
     needed: set[str] = set()
     for step in reversed(graph.node):
-        indices = [1] if step.op_type.startswith("Reduce") else NEEDED_WHEN_CONVERTING.get(step.op_type, [])
+        indices = needed_inputs(step)
         needed.update(name for index, name in enumerate(step.input) if index in indices)
         needed.update(*(names_needed_when_converting(field.g) for field in step.attribute))
         if needed.intersection(step.output) and step.op_type not in ("Shape", "Size"):
@@ -118,6 +127,25 @@ def names_needed_when_converting(graph: onnx.GraphProto) -> set[str]:
 
 def as_array(value: object) -> np.ndarray:
     return numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
+
+
+def tensors_in(value: object) -> list[object]:
+    """A sequence's items, nothing for an empty optional, or a tensor itself."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def container_flags(case: TestCase) -> list[str]:
+    """They give the items of each sequence among the inputs, and name the sequences and optionals that are empty."""
+    flags = []
+    for port, value in zip(case.model.graph.input, case.data_sets[0][0], strict=True):
+        if not tensors_in(value):
+            flags.append(f"--input-value={port.name}=none")
+        elif isinstance(value, list):
+            shapes = ["x".join(map(str, np.shape(item))) or "scalar" for item in value]
+            flags += [f"--input-shape={port.name}.{index}:{shape}" for index, shape in enumerate(shapes)]
+        elif any(size.dim_param for size in port.type.tensor_type.shape.dim):
+            flags.append(f"--input-shape={port.name}:{'x'.join(map(str, as_array(value).shape))}")
+    return flags
 
 
 def prepared(case: TestCase) -> tuple[onnx.ModelProto, list[object]]:
@@ -131,7 +159,7 @@ def prepared(case: TestCase) -> tuple[onnx.ModelProto, list[object]]:
         if port.type.HasField("tensor_type") and (port.name in needed or is_packed):
             model.graph.initializer.append(numpy_helper.from_array(as_array(value), port.name))
         else:
-            remaining.append(value)
+            remaining += tensors_in(value)
     if not remaining:  # an input list can't name a sample that has no files
         model.graph.input.append(onnx.helper.make_tensor_value_info("unused", TensorProto.FLOAT, [1]))
         remaining.append(np.zeros(1, np.float32))
@@ -171,12 +199,14 @@ def check(case: TestCase, folder: Path) -> None:
     model, inputs = prepared(case)
     source, bundle = folder / "model.onnx", folder / "model.nopal"
     onnx.save(model, source)
-    call("nopal", "convert", "--input", source, "--output", bundle, "--quant", "none", may_refuse=True)
+    flags = ["--quant", "none", *container_flags(case)]
+    call("nopal", "convert", "--input", source, "--output", bundle, *flags, may_refuse=True)
+    expectations = [tensor for value in case.data_sets[0][1] for tensor in tensors_in(value)]
     listed = write_input_list(folder, inputs)
     outcome = json.loads(call("nopal-run", "--model", bundle, "--input_list", listed, "--output_dir", folder, "--json"))
     ports = json.loads(call("nopal", "inspect", bundle, "--json"))["outputs"]
     (shapes,) = outcome.get("output_shapes", [[port["shape"] for port in ports]])
-    for port, shape, expected in zip(ports, shapes, case.data_sets[0][1], strict=True):
+    for port, shape, expected in zip(ports, shapes, expectations, strict=True):
         file = folder / "Result_0" / (re.sub(r"[^A-Za-z0-9]", "_", port["name"]) + ".raw")
         compare(case, port["name"], np.fromfile(file, np.float32), shape, as_array(expected))
 

@@ -14,8 +14,6 @@ def cause_of(result: Result) -> str:
     """The first cause in the converter's message, without the names of nodes and tensors."""
     if result.verdict == Verdict.WRONG:
         return "a known difference"
-    if re.search(r"it is an? (sequence|optional)", result.detail):
-        return "sequence or optional inputs"
     listed = re.search(r"^\s+([\w.:]+): (.*) \((?:the )?node ", result.detail, re.MULTILINE)
     if listed is None:
         raise ValueError(f"{result.name} is valid, but was refused as invalid: {result.detail}")

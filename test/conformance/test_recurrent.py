@@ -1,4 +1,4 @@
-"""RNN, GRU and LSTM on seeded random attributes and optional inputs, against ONNX Runtime, with a batch that varies."""
+"""RNN, GRU and LSTM on seeded random attributes and optional inputs, against ONNX Runtime, with sizes that vary."""
 
 import random
 
@@ -9,7 +9,7 @@ import pytest
 from node_cases import call, write_input_list
 from onnx import TensorProto, helper, numpy_helper
 
-STEPS, INPUTS, HIDDEN = 4, 3, 5
+INPUTS, HIDDEN = 3, 5
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 ACTIVATIONS = {"RNN": ["Relu"], "GRU": ["Sigmoid", "Relu"], "LSTM": ["HardSigmoid", "Tanh", "Relu"]}
 
@@ -40,10 +40,11 @@ def random_node(operator, index, rng, constants):
 
 
 @pytest.mark.parametrize("operator", GATES)
-def test_agrees_with_onnx_runtime(operator, tmp_path):
+@pytest.mark.parametrize("steps", ["4", "1..9"], ids=["unrolled", "loop"])
+def test_agrees_with_onnx_runtime(operator, steps, tmp_path):
     rng, constants = random.Random(1), {}
     nodes = [random_node(operator, index, rng, constants) for index in range(24)]
-    shapes = {"x": [STEPS, "batch", INPUTS], "state1": [1, "batch", HIDDEN], "state2": [2, "batch", HIDDEN]}
+    shapes = {"x": ["steps", "batch", INPUTS], "state1": [1, "batch", HIDDEN], "state2": [2, "batch", HIDDEN]}
     inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in shapes.items()]
     inputs.append(helper.make_tensor_value_info("lengths", TensorProto.INT32, ["batch"]))
     outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for node in nodes for name in node.output]
@@ -51,10 +52,12 @@ def test_agrees_with_onnx_runtime(operator, tmp_path):
     graph = helper.make_graph(nodes, "recurrent", inputs, outputs, weights)
     source, bundle = tmp_path / "model.onnx", tmp_path / "model.nopal"
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 14)], ir_version=8), source)
-    call("nopal", "convert", "--input", source, "--output", bundle, "--quant", "none", "--dim", "batch=1..3")
+    dims = ["--dim", "batch=1..3", "--dim", f"steps={steps}"]
+    call("nopal", "convert", "--input", source, "--output", bundle, "--quant", "none", *dims)
 
     session = onnxruntime.InferenceSession(source)
-    for lengths in ([4, 1, 3], [2]):
+    for count, lengths in [(4, [4, 1, 3]), (4, [2]), *([] if steps == "4" else [(9, [9, 5]), (1, [1])])]:
+        shapes["x"][0] = count
         draw = np.random.default_rng(0).standard_normal
         sample = {name: draw((shape[0], len(lengths), shape[2]), "f") for name, shape in shapes.items()}
         sample["lengths"] = np.array(lengths, np.int32)

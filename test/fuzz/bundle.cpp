@@ -1,4 +1,5 @@
 // With native code off, any bytes are safe to load and run. The checksums are repaired, to get past them.
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -13,12 +14,27 @@ namespace {
 
 // A sound bundle may ask for any amount of memory and time, which a caller can see before it makes a session.
 constexpr uint64_t most_arena_bytes = 1 << 16;
+constexpr int64_t most_iterations = 256;
+
+// Were all the loops nested. A bound need not rise with its symbols, so only a constant or a bare symbol is trusted.
+int64_t iterations_at_most(const schema::Program& program) {
+  int64_t product = 1;
+  for (const schema::Step* step : *program.steps()) {
+    if (step->op()->primitive_type() != schema::Primitive::Loop) continue;
+    const schema::Dim& bound = *program.dims()->Get(step->dims()->Get(0));
+    if (bound.kind() > schema::DimKind::symbol) return INT64_MAX;
+    const int64_t most =
+        bound.kind() == schema::DimKind::symbol ? program.symbols()->Get(bound.a())->upper() : bound.a();
+    product = compute(DimOp::multiply, product, std::max<int64_t>(most, 1));
+  }
+  return product;
+}
 
 void load_and_run(std::string bundle) {
   if (bundle.size() >= sizeof(format::Header)) reseal(bundle, header_of(bundle));
   runtime::Model model;
   if (model.load(std::as_bytes(std::span(bundle)), {.native_code = false}) != NOPAL_OK) return;
-  if (model.plan().arena_bytes() > most_arena_bytes) return;
+  if (model.plan().arena_bytes() > most_arena_bytes || iterations_at_most(model.program()) > most_iterations) return;
 
   const Handles handles(bundle, {.no_native_code = true});
   if (handles.status != NOPAL_OK) return;

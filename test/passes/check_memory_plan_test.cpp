@@ -47,6 +47,22 @@ TEST_CASE("the checker wants every activation in a proper place") {
   CHECK_THAT(verdict("input %z: f32[4] at(60, 0)"), ContainsSubstring("'z' overwrites 'x'"));
 }
 
+TEST_CASE("the checker keeps what a block comes back to") {
+  const auto loop = [](int sum, int stack) {
+    return verdict(fmt::format(R"(
+        const %n: i64[] = [2]
+        const %yes: bool[] = [1]
+        %i at(64, 0) = loop %n, %yes [2]
+        %a at({}, 0) = tanh %x
+        %b at(128, 0) = abs %a
+        %k at(72, 0), %y at({}, 0) = end_loop %i, %yes, %b [2] {{stacked: 1}})",
+                               sum, stack));
+  };
+  CHECK(loop(256, 512) == "safe");
+  CHECK_THAT(loop(0, 512), ContainsSubstring("'a' overwrites 'x'"));
+  CHECK_THAT(loop(256, 256), ContainsSubstring("'a' overwrites 'y'"));
+}
+
 TEST_CASE("the checker allows only exact replacement of a dying input") {
   CHECK(verdict("%y at(0, 0) = tanh %x") == "safe");
   CHECK(verdict("%y at(0, 0) = matmul %w, %w | add %x") == "safe");

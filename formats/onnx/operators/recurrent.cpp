@@ -1,14 +1,13 @@
-// RNN, GRU and LSTM, unrolled over a sequence of fixed length. All steps share their weights, and the inputs' part of
-// every step is one matrix product.
+// RNN, GRU and LSTM, as a loop over the sequence. The inputs' part of every step is one matrix product before it.
 #include <algorithm>
 #include <cctype>
 
+#include "formats/onnx/blocks.h"
+#include "formats/onnx/flow.h"
 #include "formats/onnx/operators.h"
 
 namespace nopal::importer {
 namespace {
-
-constexpr int64_t most_unrolled_steps = 4096;
 
 using Activation = std::vector<Step>;
 
@@ -78,8 +77,6 @@ struct Cell {
 // Given a step's share of the inputs' product, it gives the next states.
 using Advance = std::function<States(Value& projected, const States& states)>;
 
-Value& entry_at(Lowering& n, Value& x, int64_t index) { return n.without_axes(n.slice(x, 0, index, 1), {0}); }
-
 Advance simple_cell(const Cell& cell) {
   return [cell](Value& projected, const States& states) -> States {
     return {&cell.activate(cell.n.apply(cell.recur(*states[0]), Function::add, {projected}), 0)};
@@ -117,10 +114,11 @@ Advance lstm_cell(const Cell& cell) {
   Value* peepholes = n.has_input(7) ? &entry_at(n, n.input_of_rank(7, 2, 2), cell.direction) : nullptr;
   return [&n, cell, peepholes, is_coupled = n.flag("input_forget")](Value& projected, const States& states) -> States {
     Value& sums = n.apply(cell.recur(*states[0]), Function::add, {projected});
+    Value* openings = peepholes == nullptr ? &cell.activate(cell.gate(sums, 0, 3), 0) : nullptr;
     const auto opening = [&](int index, Value& memory) -> Value& {
-      Value& sum = cell.gate(sums, index);
+      if (openings != nullptr) return cell.gate(*openings, index);
       return cell.activate(
-          peepholes != nullptr ? n.apply(sum, Function::add_scaled, {memory, cell.gate(*peepholes, index)}) : sum, 0);
+          n.apply(cell.gate(sums, index), Function::add_scaled, {memory, cell.gate(*peepholes, index)}), 0);
     };
     Value& input = opening(0, *states[1]);
     Value& forget = is_coupled ? n.apply(input, Function::sub_from, {1}) : opening(2, *states[1]);
@@ -145,10 +143,6 @@ class Recurrence {
         is_batch_first_(n.flag("layout")),
         x_(time_first(n.input_of_rank(0, 3, 3))),
         hidden_(n.input_of_rank(2, 3, 3).shape()[2]) {
-    if (!x_.shape()[0].is_constant())
-      throw Unsupported("a sequence whose length varies is not supported: pin it with --input-shape");
-    if (x_.shape()[0].upper() > most_unrolled_steps || x_.shape()[0] == 0)
-      throw Unsupported("only sequences of 1 to {} steps are supported", most_unrolled_steps);
     if (n.integer("hidden_size", fixed(hidden_)) != hidden_ || n.input(2).shape()[1] != hidden_ * kind.gates)
       throw Error("its weights don't match its hidden size");
   }
@@ -168,6 +162,7 @@ class Recurrence {
     for (size_t i = 1; i < results.size(); ++i) {
       if (n_.wants(i)) n_.set_output(i, time_first(stack(results[i], 0)));
     }
+    if (!n_.wants(0)) return n_.number(0);
     Value& sequence = stack(results[0], 1);
     return is_batch_first_ ? n_.move_axis(sequence, 2, 0) : sequence;
   }
@@ -177,8 +172,7 @@ class Recurrence {
   Value& time_first(Value& x) const { return is_batch_first_ ? n_.move_axis(x, 0, 1) : x; }
 
   Value& stack(std::vector<Value*> pieces, int axis) const {
-    for (Value*& piece : pieces)
-      piece = &n_.reshape(*piece, joined<Dim>({sizes_of(*piece, 0, axis), {1}, sizes_of(*piece, axis, piece->rank())}));
+    for (Value*& piece : pieces) piece = &with_new_axis(n_, *piece, axis);
     return n_.concat(pieces, axis);
   }
 
@@ -187,11 +181,12 @@ class Recurrence {
     return entry_at(n_, time_first(n_.input_of_rank(5 + index, 3, 3)), direction);
   }
 
-  // Gives every step's output, then the last states.
+  // Gives every step's output if that is wanted, then the last states.
   States run(int64_t direction, std::span<const Activation> activations, bool is_reversed) const {
     const Dim width = hidden_ * kind_.gates;
     Value* biases = n_.has_input(3) ? &entry_at(n_, n_.input_of_rank(3, 2, 2), direction) : nullptr;
-    Value* projected = &n_.matmul_transposed(x_, entry_at(n_, n_.input_of_rank(1, 3, 3), direction));
+    const auto in_order = [&](Value& steps) -> Value& { return is_reversed ? n_.reverse(steps, 0) : steps; };
+    Value* projected = &n_.matmul_transposed(in_order(x_), entry_at(n_, n_.input_of_rank(1, 3, 3), direction));
     if (biases != nullptr) projected = &n_.apply(*projected, Function::add, {n_.slice(*biases, 0, 0, width)});
     const Advance advance = kind_.cell({n_, direction, hidden_, activations, n_.attribute<float>("clip"),
                                         entry_at(n_, n_.input(2), direction),
@@ -199,21 +194,25 @@ class Recurrence {
 
     States states;
     for (int i = 0; i < kind_.states; ++i) states.push_back(&first_state(i, direction));
-    std::vector<Value*> outputs(x_.shape()[0].upper());
-    for (int64_t count = 0; count < std::ssize(outputs); ++count) {
-      const int64_t time = is_reversed ? std::ssize(outputs) - 1 - count : count;
-      const States next = advance(entry_at(n_, *projected, time), states);
-      outputs[time] = &unless_past_end(time, *next[0], 0);
-      for (size_t i = 0; i < states.size(); ++i) states[i] = &unless_past_end(time, *next[i], *states[i]);
-    }
-    return joined<Value*>({{&stack(outputs, 0)}, states});
+    std::vector<Value*> scanned{projected};
+    if (n_.has_input(4)) scanned.push_back(&in_order(steps_within_lengths()));
+
+    const LoopResults results = emit_scan(n_, states, scanned, [&](const Iteration& step) {
+      const auto unless_past_end = [&](Value& value, const Operand& otherwise) {
+        return n_.has_input(4) ? &n_.select(*step.entries[1], value, otherwise) : &value;
+      };
+      Handover next{.carried = advance(*step.entries[0], step.carried)};
+      if (n_.wants(0)) next.stacked = {unless_past_end(*next.carried[0], 0)};
+      for (size_t i = 0; i < states.size(); ++i) next.carried[i] = unless_past_end(*next.carried[i], *step.carried[i]);
+      return next;
+    });
+    return joined<Value*>({{n_.wants(0) ? &in_order(*results.stacks[0]) : nullptr}, results.carried});
   }
 
-  // Each sequence of the batch may have a length of its own.
-  Value& unless_past_end(int64_t time, Value& value, const Operand& otherwise) const {
-    if (!n_.has_input(4)) return value;
-    Value& lengths = n_.with_trailing_axes(n_.input_of_rank(4, 1, 1), 1);
-    return n_.select(n_.exact(Operation::less, static_cast<double>(time), lengths), value, otherwise);
+  // Each sequence of the batch may have a length of its own. The result is [time, batch, 1].
+  Value& steps_within_lengths() const {
+    Value& lengths = n_.with_trailing_axes(n_.cast(n_.input_of_rank(4, 1, 1), ElementType::i64), 1);
+    return n_.exact(Operation::less, n_.with_trailing_axes(n_.range(x_.shape()[0]), 2), lengths);
   }
 
   Lowering& n_;

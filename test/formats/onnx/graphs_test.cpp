@@ -88,7 +88,7 @@ TEST_CASE("an If whose condition is known becomes its branch") {
   const std::string known =
       integers("two", {2}) + node("Shape", {"x"}, {"shape"}) + node("Equal", {"shape", "two"}, {"condition"});
   CHECK(result(imported(from_x_to_y(known + choice)), {2}, {1, -1}) == Floats{-1, 0});
-  CHECK_THAT(refusal(from_x_to_y(input("condition", {}, 9) + choice)), ContainsSubstring("If: a condition"));
+  CHECK_THAT(refusal(from_x_to_y(input("condition", {}, 9) + choice)), ContainsSubstring("Twiddle: the operator"));
 }
 
 }  // namespace nopal::models
