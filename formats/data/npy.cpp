@@ -1,7 +1,6 @@
 #include "formats/data/npy.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -163,17 +162,6 @@ Array parse_npy_row(const Bytes& file, int64_t index) {
     throw Error("an array of shape {} has no row {}", shape_text(header.shape), index);
   }
   return gather(file, header, 1, index);
-}
-
-std::string to_npy(const Array& array) {
-  constexpr size_t alignment = 64, preamble = 10;
-  const auto* type = std::ranges::find(npy_types, array.element, &NpyType::second);
-  if (type == npy_types.end()) throw Error("NumPy has no type for {}", name_of(array.element));
-  std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{}), }}", type->first,
-                                   fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "");
-  header.append(alignment - 1 - (preamble + header.size()) % alignment, ' ').push_back('\n');
-  const std::string version_and_length{1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
-  return fmt::format("{}{}{}{}", npy_magic, version_and_length, header, array.bytes.text());
 }
 
 }  // namespace nopal

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include "lib/support/array.h"
@@ -28,8 +27,5 @@ Array parse_npy(const Bytes& file);
 
 // array[index], touching only that part of the file.
 Array parse_npy_row(const Bytes& file, int64_t index);
-
-// The contents of a file that holds the array.
-std::string to_npy(const Array& array);
 
 }  // namespace nopal

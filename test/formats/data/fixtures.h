@@ -13,6 +13,7 @@
 #include "formats/data/npy.h"
 #include "lib/support/error.h"
 #include "lib/support/files.h"
+#include "test/formats/data/to_npy.h"
 
 namespace nopal {
 
