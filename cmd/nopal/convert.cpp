@@ -21,6 +21,7 @@
 #include "cmd/nopal/convert_summary.h"
 #include "cmd/nopal/model_flags.h"
 #include "formats/data/dataset.h"
+#include "formats/data/within.h"
 #include "formats/onnx/import.h"
 #include "lib/ir/text.h"
 #include "lib/support/error.h"
@@ -137,6 +138,9 @@ void convert(const ConvertFlags& flags) {
   for (const std::string& note : report.notes) warn(note);
   if (context.after_pass) context.after_pass("import", model);
 
+  if (preprocessing) {
+    within("--preprocess " + flags.preprocess, [&] { expect_preprocessing_fits(*preprocessing, input_specs(model)); });
+  }
   std::optional<Dataset> data;
   if (flags.calibrates()) {
     data.emplace(flags.calib, input_specs(model), preprocessing, report.removed_inputs, sample_order(model));

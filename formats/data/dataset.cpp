@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "formats/data/audio_input.h"
 #include "formats/data/data_source.h"
 #include "formats/data/file_range.h"
+#include "formats/data/picture_input.h"
 #include "formats/data/within.h"
 #include "lib/runtime/hash.h"
 
@@ -91,6 +93,20 @@ uint64_t Dataset::content_hash() const {
     FileRange::whole(file).for_each_chunk([&](std::span<const std::byte> chunk) { hasher.add(chunk); });
   }
   return hasher.finish();
+}
+
+void expect_preprocessing_fits(const Preprocessing& preprocessing, std::span<const InputSpec> inputs) {
+  std::optional<Error> first_failure;
+  for (const InputSpec& input : inputs) {
+    try {
+      if (!preprocessing.audio) return expect_picture_input(preprocessing, input);
+      static_cast<void>(AudioChunker(*preprocessing.audio, input));
+      return;
+    } catch (const Error& error) {
+      if (!first_failure) first_failure = error;
+    }
+  }
+  throw first_failure.value_or(Error("the model has no inputs").advise("leave --preprocess out"));
 }
 
 std::vector<size_t> spread_indices(size_t count, size_t most) {

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -68,6 +69,9 @@ class Dataset {
   size_t items_per_sample_ = 1;
   SampleOrder order_;
 };
+
+// Throws unless some input can take what the preprocessing makes. The error is about the first.
+void expect_preprocessing_fits(const Preprocessing& preprocessing, std::span<const InputSpec> inputs);
 
 // At most `most` of the numbers below `count`, evenly spread, since data is often sorted by class.
 std::vector<size_t> spread_indices(size_t count, size_t most);

@@ -102,6 +102,13 @@ Array to_input_type(const Array& floats, const InputSpec& input) {
 
 }  // namespace
 
+void expect_picture_input(const Preprocessing& settings, const InputSpec& input) {
+  Picture every_level = Picture::blank(256, 1, settings.color == Color::gray ? 1 : 3);
+  for (int level = 0; level < 256; ++level) std::fill_n(every_level.pixel(level, 0), every_level.channels, level);
+  to_input_type(Array::vector(normalize(every_level, settings, layout_of(input, settings, every_level.channels))),
+                input);
+}
+
 Array preprocess(const Picture& picture, const Preprocessing& settings, const InputSpec& input) {
   const int64_t channels = settings.color == Color::gray ? 1 : 3;
   const PictureLayout layout = layout_of(input, settings, channels);

@@ -10,4 +10,7 @@ namespace nopal {
 // The result has a batch of 1, if the input has a batch axis. Throws if the input can't take such a picture.
 Array preprocess(const Picture& picture, const Preprocessing& settings, const InputSpec& input);
 
+// Throws if the input can't take pictures that are preprocessed so, whatever they show.
+void expect_picture_input(const Preprocessing& settings, const InputSpec& input);
+
 }  // namespace nopal

@@ -126,34 +126,60 @@ bool is_hugging_face(const JsonFields& fields) {
          std::ranges::any_of(Names{"image_processor_type", "feature_extractor_type", "do_resize", "do_normalize"}, has);
 }
 
-// "size" and "crop_size" are a number, {"shortest_edge"} or {"height", "width"}. This is the shorter side, or 0.
+// "size" and "crop_size" are a number, a pair, {"shortest_edge"} or {"height", "width"}. This is the shorter side, or
+// 0.
 int hugging_face_side(const JsonFields& fields, const std::string& key) {
-  if (!fields.has(key) || !fields.object[key].is_object()) return fields.whole(key, 1, longest_side, 0);
-  const JsonFields size = fields.section(key);
+  if (!fields.has(key)) return 0;
+  const Json& given = fields.object[key];
+  const bool is_pair = given.is_array() && given.size() == 2;
+  if (!is_pair && !given.is_object()) return fields.whole(key, 1, longest_side, 0);
+  const Json sides = is_pair ? Json{{"height", given[0]}, {"width", given[1]}} : given;
+  const JsonFields size{sides, key + "."};
   const int side = std::min(size.whole("height", 1, longest_side, 0), size.whole("width", 1, longest_side, 0));
   return size.whole("shortest_edge", 1, longest_side, side);
 }
 
-bool keeps_proportions(const JsonFields& fields) {
-  if (fields.has("size") && fields.object["size"].is_object()) return fields.object["size"].contains("shortest_edge");
-  // In older files the size is a bare number, whose meaning depends on the class.
+Error unfollowed(const std::string& key) {
+  return Error("Nopal can't follow \"{}\" in a Hugging Face file", key)
+      .advise("write the settings in Nopal's own form");
+}
+
+// Some of the geometry is in no key, but in the code of the processor's class.
+bool is_of_family(const JsonFields& fields, const Names& families) {
   const std::string type =
       fields.object.value("image_processor_type", fields.object.value("feature_extractor_type", Json())).dump();
-  return std::ranges::any_of(Names{"Bit", "CLIP", "ConvNext", "Detr", "MobileNet", "MobileViT", "PoolFormer", "Yolos"},
+  return std::ranges::any_of(families,
                              [&](const std::string& family) { return type.find(family) != std::string::npos; });
 }
 
+bool keeps_proportions(const JsonFields& fields) {
+  if (!fields.has("size") || fields.object["size"].is_number()) {
+    return is_of_family(fields,
+                        {"Bit", "CLIP", "ConvNext", "Detr", "Levit", "MobileNet", "MobileViT", "PoolFormer", "Yolos"});
+  }
+  if (fields.object["size"].is_array()) return false;
+  const JsonFields size = fields.section("size");
+  for (const char* key : {"longest_edge", "max_height", "max_width"}) {
+    if (size.has(key)) throw unfollowed(size.prefix + key);
+  }
+  return size.has("shortest_edge");
+}
+
 void read_hugging_face_geometry(const JsonFields& fields, Preprocessing& settings) {
+  constexpr double imagenet_fraction = 224.0 / 256;
   const int size = hugging_face_side(fields, "size"), crop = hugging_face_side(fields, "crop_size");
   settings.resize = keeps_proportions(fields) ? Resize::shorter_side : Resize::stretch;
   settings.rounding = Rounding::down;
   if (!fields.flag("do_resize", true)) {
     settings.resize = Resize::none;
-  } else if (fields.has("crop_pct")) {
+  } else if (fields.has("crop_pct") || is_of_family(fields, {"ConvNext"})) {
     // ConvNeXt's processor, which ResNets use too, crops only below this size.
     constexpr int stretched_from = 384;
     settings.resize = size < stretched_from ? Resize::shorter_side : Resize::stretch;
-    if (size < stretched_from) settings.crop_fraction = fields.number("crop_pct", least_crop_fraction, 1, 1);
+    if (size < stretched_from)
+      settings.crop_fraction = fields.number("crop_pct", least_crop_fraction, 1, imagenet_fraction);
+  } else if (settings.resize == Resize::shorter_side && is_of_family(fields, {"Levit"})) {
+    settings.crop_fraction = imagenet_fraction;
   } else if (fields.flag("do_center_crop", true) && crop > 0 && size > 0) {
     if (crop > size) throw fields.wrong("crop_size", R"(one that is no larger than "size")");
     settings.crop_fraction = std::max(static_cast<double>(crop) / size, least_crop_fraction);
@@ -174,10 +200,7 @@ AudioSettings from_hugging_face_audio(const JsonFields& fields) {
 Preprocessing from_hugging_face(const JsonFields& fields) {
   if (fields.has("sampling_rate")) return {.audio = from_hugging_face_audio(fields)};
   for (const char* key : {"do_pad", "do_thumbnail", "include_top", "keep_aspect_ratio", "rescale_offset"}) {
-    if (fields.flag(key, false)) {
-      throw Error("Nopal can't follow \"{}\" in a Hugging Face file", key)
-          .advise("write the settings in Nopal's own form");
-    }
+    if (fields.flag(key, false)) throw unfollowed(key);
   }
   Preprocessing settings;
   read_hugging_face_geometry(fields, settings);

@@ -108,3 +108,17 @@ def test_a_failed_conversion_leaves_the_previous_bundle(resnet, spoiled, tmp_pat
 def test_bad_flags_are_refused_by_name(resnet, flags, named, tmp_path):
     assert named in convert(resnet.model, tmp_path / "model.nopal", *flags, status=2).stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ('{"color": "gray"}', '"color": "rgb"'),
+        ('{"layout": "nhwc"}', 'leave "layout" out'),
+        ('{"audio": {}}', "waveform"),
+    ],
+)
+def test_preprocessing_is_checked_against_the_input_without_any_data(resnet, tmp_path, settings, complaint):
+    (tmp_path / "p.json").write_text(settings)
+    flags = ["--quant", "none", "--preprocess", tmp_path / "p.json"]
+    assert complaint in convert(resnet.model, tmp_path / "b.nopal", *flags, status=2).stderr
