@@ -7,6 +7,13 @@
 #include "lib/runtime/runs.h"
 
 namespace nopal::runtime {
+namespace {
+
+Status malformed_state(size_t slot) {
+  return fail(NOPAL_DAMAGED_BUNDLE, "the bundle is damaged: its state %zu is malformed", slot);
+}
+
+}  // namespace
 
 Status State::start() {
   const schema::Program& program = session_.model().program();
@@ -15,8 +22,7 @@ Status State::start() {
   if (program.state_count() == 0) return NOPAL_OK;
   NOPAL_TRY(slots_.allocate(program.state_count()));
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
-    if (!is_well_formed(slot))
-      return fail(NOPAL_DAMAGED_BUNDLE, "the bundle is damaged: its state %zu is malformed", slot);
+    if (!is_well_formed(slot)) return malformed_state(slot);
     slots_[slot].held = input(slot);
     if (covers_other_output(slot)) NOPAL_TRY(slots_[slot].detour.allocate(bytes_of(input(slot))));
   }
@@ -82,11 +88,11 @@ Status State::resize(ShapeOfInput shape_of_input) {
   for (size_t slot = 0; slot < slots_.size(); ++slot) NOPAL_TRY(fit(slot, shape_of_input));
   NOPAL_TRY(session_.resize(
       [&](size_t i) { return i < first_input_ ? shape_of_input(i) : shape_of(slots_[i - first_input_].held); }));
-  if (!is_fresh_) {
-    feed();
-    return NOPAL_OK;
+  for (size_t slot = 0; slot < slots_.size(); ++slot) {
+    if (bytes_of(input(slot)) != bytes_of(slots_[slot].held)) return malformed_state(slot);
+    if (is_fresh_) std::memset(input(slot).data, 0, bytes_of(input(slot)));
   }
-  for (size_t slot = 0; slot < slots_.size(); ++slot) std::memset(input(slot).data, 0, bytes_of(input(slot)));
+  if (!is_fresh_) feed();
   return NOPAL_OK;
 }
 
