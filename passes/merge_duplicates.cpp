@@ -1,9 +1,7 @@
 // Common subexpressions: keeps the first of equal small constants, and of nodes that compute the same thing.
 #include <algorithm>
 #include <functional>
-#include <map>
 #include <string_view>
-#include <tuple>
 #include <unordered_set>
 #include <vector>
 
@@ -16,9 +14,24 @@ namespace {
 // Comparing larger ones would read every weight of the model.
 constexpr size_t most_compared_bytes = 4096;
 
+struct HashOfContents {
+  size_t operator()(const Value* constant) const {
+    size_t hash = std::hash<std::string_view>{}(constant->constant().bytes.text());
+    for (const int64_t size : constant->constant().shape) hash = hash * 1000003 + size;
+    return hash;
+  }
+};
+
+struct SameContents {
+  bool operator()(const Value* a, const Value* b) const {
+    const Array &x = a->constant(), &y = b->constant();
+    return x.element == y.element && x.shape == y.shape && x.bytes.text() == y.bytes.text();
+  }
+};
+
 void merge_constants(Graph& graph) {
   std::vector<Value*> constants;
-  std::unordered_set<const Value*> listed;
+  std::unordered_set<const Value*> listed(graph.nodes().size());
   for (const Node& node : graph.nodes()) {
     for (Value* input : node.inputs()) {
       const bool is_plain = input->is_constant() && !input->type.quantization && !input->type.packing;
@@ -28,11 +41,9 @@ void merge_constants(Graph& graph) {
     }
   }
 
-  std::map<std::tuple<ElementType, std::vector<int64_t>, std::string_view>, Value*> first_with;
+  std::unordered_set<Value*, HashOfContents, SameContents> kept(constants.size());
   for (Value* constant : constants) {
-    const Array& array = constant->constant();
-    const auto [first, is_new] = first_with.try_emplace({array.element, array.shape, array.bytes.text()}, constant);
-    if (!is_new) graph.replace(*constant, *first->second);
+    if (const auto [first, is_new] = kept.insert(constant); !is_new) graph.replace(*constant, **first);
   }
 }
 
@@ -62,7 +73,7 @@ struct SameWork {
 void merge_duplicates(Graph& graph, PassContext& /*context*/) {
   merge_constants(graph);
 
-  std::unordered_set<Node*, HashOfWork, SameWork> seen;
+  std::unordered_set<Node*, HashOfWork, SameWork> seen(graph.nodes().size());
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     Node& node = *next++;
     if (node.outputs().size() != 1 || is_marker(node)) continue;

@@ -1,4 +1,6 @@
 // `nopal`: picks the subcommand, and explains a command line that can't be parsed.
+#include <malloc.h>
+
 #include <algorithm>
 #include <string>
 #include <vector>
@@ -55,5 +57,10 @@ int run(int argc, char** argv) {
 }  // namespace nopal
 
 int main(int argc, char** argv) {
+#ifdef M_MXFAST
+  // glibc merges its lists of small free blocks late and all at once, which for a large graph misses the cache each
+  // time.
+  mallopt(M_MXFAST, 0);
+#endif
   return nopal::run_program([&] { return nopal::run(argc, argv); });
 }

@@ -36,7 +36,7 @@ Graph Graph::clone() const {
   Graph copy;
   copy.metadata = metadata;
   copy.state_count = state_count;
-  std::unordered_map<const Value*, Value*> twin;
+  std::unordered_map<const Value*, Value*> twin(values_.size());
   for (const Value& value : values_) {
     Value& other = copy.new_value(value.name, value.type);
     other.placement = value.placement;
