@@ -1,5 +1,7 @@
 #include "calibrators/executable.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -13,6 +15,7 @@
 #include "lib/ir/symbolic.h"
 #include "lib/support/console.h"
 #include "lib/support/error.h"
+#include "lib/support/size_text.h"
 #include "passes/pipeline.h"
 
 namespace nopal {
@@ -173,7 +176,15 @@ PlanSummary summarize(const TargetPlan& plan) {
 
 Bundle compile_in_memory(const Graph& graph, const Target& target) {
   PassContext unread;
-  return {write_bundle(graph, {.plans = plan_for(graph, {target}, unread)}), "the compiled model"};
+  const BundleContents contents{.plans = plan_for(graph, {target}, unread)};
+  const int64_t needed = contents.plans.front().arena_bytes,
+                memory = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
+  if (needed > memory) {
+    throw Error("the model's activations take {}, and this machine has {} of memory to run it in", size_text(needed),
+                size_text(memory))
+        .advise("convert it for smaller sizes, with --input-shape or --dim");
+  }
+  return {write_bundle(graph, contents), "the compiled model"};
 }
 
 Executable::Executable(const Graph& graph, const Target& target)

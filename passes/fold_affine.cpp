@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lib/ir/builder.h"
+#include "lib/support/large_bytes.h"
 #include "passes/affine_map.h"
 #include "passes/edit.h"
 #include "passes/graph_passes.h"
@@ -32,13 +33,15 @@ std::optional<Array> scaled_weights(const Node& layer, const AffineMap& map) {
   const int64_t terms = layer.is<schema::Conv>() ? weights.count() / channels : weights.shape.back();
   const auto values = weights.values<float>();
 
-  std::vector<float> scaled(values.size());
+  ByteBuffer buffer(weights.bytes.size());
+  const std::span<float> scaled = buffer.as<float>();
   for (size_t first = 0; first < scaled.size(); first += terms) {
     const double scale = map[first / terms % channels].scale;
     for (size_t i = first; i < first + terms; ++i) scaled[i] = static_cast<float>(values[i] * scale);
   }
   if (!std::ranges::all_of(scaled, [](float weight) { return std::isfinite(weight); })) return std::nullopt;
-  return Array::of(weights.shape, std::move(scaled));
+  release_pages(weights.bytes.view());
+  return Array{ElementType::f32, weights.shape, std::move(buffer).finish()};
 }
 
 void drop_first_stage(Graph& graph, Node& node) {

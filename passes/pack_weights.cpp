@@ -6,6 +6,7 @@
 
 #include "lib/kernels/params.h"
 #include "lib/primitives/nibbles.h"
+#include "lib/support/large_bytes.h"
 #include "lib/targets/catalogue.h"
 
 namespace nopal {
@@ -33,13 +34,14 @@ Bytes rearranged_weights(const Array& weights, const Packing& packing) {
   std::vector<int64_t> term_offsets(terms);
   for (int64_t term = 0; term < terms; ++term) term_offsets[term] = packing.term_offset(term);
 
-  std::vector<T> packed(packing.size(outputs, terms));
+  ByteBuffer packed(packing.size(outputs, terms) * sizeof(T));
   const auto* next = reinterpret_cast<const T*>(weights.bytes.data());
   for (int64_t output = 0; output < outputs; ++output) {
-    T* first = packed.data() + packing.output_offset(output, outputs, terms);
+    T* first = packed.as<T>().data() + packing.output_offset(output, outputs, terms);
     for (const int64_t offset : term_offsets) first[offset] = *next++;
   }
-  return Bytes::own(std::move(packed));
+  release_pages(weights.bytes.view());
+  return std::move(packed).finish();
 }
 
 Bytes two_to_a_byte(const Bytes& nibbles) {

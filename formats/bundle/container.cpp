@@ -4,15 +4,9 @@
 #include <cstring>
 
 #include "lib/primitives/packing.h"
+#include "lib/support/large_bytes.h"
 
 namespace nopal {
-namespace {
-
-struct alignas(format::alignment) Line {
-  std::array<std::byte, format::alignment> bytes;
-};
-
-}  // namespace
 
 uint64_t aligned_end(const Piece& piece) {
   return round_up(static_cast<int64_t>(piece.offset + piece.bytes.size()), format::alignment);
@@ -27,17 +21,20 @@ Bytes write_container(const std::array<std::vector<Piece>, format::section_count
     header.file_bytes += section.bytes;
   }
 
-  std::vector<Line> lines(header.file_bytes / sizeof(Line));
-  const std::span<std::byte> file = std::as_writable_bytes(std::span(lines));
+  ByteBuffer buffer(header.file_bytes);
+  const std::span<std::byte> file = buffer.as();
   for (size_t i = 0; i < sections.size(); ++i) {
     const std::span<std::byte> section = file.subspan(header.sections[i].offset, header.sections[i].bytes);
-    for (const Piece& piece : sections[i])
+    for (const Piece& piece : sections[i]) {
       std::copy_n(piece.bytes.data(), piece.bytes.size(), section.data() + piece.offset);
-    header.sections[i].checksum = hash_of(section);
+      release_pages(piece.bytes);
+      release_pages(section.subspan(piece.offset, piece.bytes.size()));
+    }
+    header.sections[i].checksum = streamed_hash(section);
   }
   header.checksum = header.hash_of_fields();
   std::memcpy(file.data(), &header, sizeof header);
-  return Bytes::own(std::move(lines));
+  return std::move(buffer).finish();
 }
 
 }  // namespace nopal

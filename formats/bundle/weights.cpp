@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "lib/primitives/packing.h"
-#include "lib/runtime/hash.h"
+#include "lib/support/large_bytes.h"
 
 namespace nopal {
 
@@ -15,7 +15,7 @@ size_t WeightSection::add(const Bytes& bytes, bool packed) {
 }
 
 size_t WeightSection::find_or_add(const Bytes& bytes) {
-  const uint64_t hash = hash_of(bytes.view());
+  const uint64_t hash = streamed_hash(bytes.view());
   for (auto [match, end] = by_hash_.equal_range(hash); match != end; ++match) {
     if (entries_[match->second].bytes.text() == bytes.text()) return match->second;
   }

@@ -8,20 +8,19 @@
 
 #include "formats/onnx/containers.h"
 #include "formats/onnx/cut.h"
+#include "formats/onnx/expansion.h"
 #include "formats/onnx/flow.h"
 #include "formats/onnx/inputs.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/schedule.h"
 #include "formats/onnx/state.h"
 #include "lib/runtime/hash.h"
+#include "lib/support/large_bytes.h"
 
 namespace nopal {
 namespace {
 
 using namespace importer;
-
-constexpr int most_nesting = 64;
-constexpr int64_t most_inlined_nodes = 1'000'000;
 
 // The names of one graph, function call or branch.
 struct Scope {
@@ -288,7 +287,7 @@ void measure(const OnnxModel& model, const ExternalFiles& files, ImportReport& r
   report.model_bytes = model.file_bytes;
   for (const auto& [location, bytes] : files.opened()) {
     report.model_bytes += static_cast<int64_t>(bytes.size());
-    hashes.push_back(hash_of(bytes.view()));
+    hashes.push_back(streamed_hash(bytes.view()));
   }
   report.model_hash = hashes.size() == 1 ? hashes[0] : hash_of(std::as_bytes(std::span(hashes)));
 }
@@ -306,6 +305,7 @@ Graph import_onnx(const std::filesystem::path& path, const ImportOptions& option
     move_state_last(model.graph, states, is_cut);
     const auto unneeded = is_cut ? unneeded_inputs(model.graph, states.size()) : std::set<std::string>();
     if (model.graph.outputs.empty()) throw Error("the model has no outputs");
+    check_expansion(model);
     ExternalFiles files(path);
     Flow flow;
     SizeLedger ledger(dimension_names(model.graph.inputs), options.dims);

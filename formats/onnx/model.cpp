@@ -201,12 +201,27 @@ Error diagnose(std::string_view bytes) {
   return Error("this is not an ONNX model, or it is cut short or damaged").advise("download or export the model again");
 }
 
+// Protobuf gives up at 100 levels of messages, of which a graph takes three. What it has read by then is still there.
+constexpr int most_graph_depth = 30;
+
+bool nests_too_deep(const onnx::ModelProto& unfinished) {
+  const onnx::GraphProto* graph = &unfinished.graph();
+  for (int depth = 0; depth <= most_graph_depth; ++depth) {
+    if (graph->node().empty() || graph->node().rbegin()->attribute().empty()) return false;
+    graph = &graph->node().rbegin()->attribute().rbegin()->g();
+  }
+  return true;
+}
+
 OnnxModel parse_model(const Bytes& file) {
   onnx::ModelProto proto;
-  if (file.size() > INT_MAX || !proto.ParseFromArray(file.data(), static_cast<int>(file.size())) ||
-      !proto.has_graph()) {
-    throw diagnose(file.text());
+  if (file.size() > INT_MAX) throw diagnose(file.text());
+  const bool is_parsed = proto.ParseFromArray(file.data(), static_cast<int>(file.size()));
+  if (!is_parsed && nests_too_deep(proto)) {
+    throw Error("its branches and loops nest more than {} deep", most_graph_depth)
+        .advise("export it with fewer levels");
   }
+  if (!is_parsed || !proto.has_graph()) throw diagnose(file.text());
   OnnxModel model{.file_bytes = static_cast<int64_t>(file.size()),
                   .file_hash = hash_of(file.view()),
                   .ir_version = proto.ir_version(),

@@ -14,6 +14,7 @@
 #include "lib/primitives/elements.h"
 #include "lib/primitives/primitive.h"
 #include "lib/support/error.h"
+#include "lib/support/large_bytes.h"
 
 namespace nopal {
 namespace {
@@ -86,13 +87,15 @@ std::vector<Array> run(const Computation& computation, const std::function<const
       result.bytes = first.bytes;
       return results;
     }
-    result.bytes = Bytes::own(std::vector<std::byte>(result.count() * size_of(element)));
+    result.bytes = ByteBuffer(result.count() * size_of(element)).finish();
     outputs.push_back(result.tensor());
   }
   if (const Fault fault = evaluate(
           {&computation.op.table(), functions_of(computation), dims, addresses_of(inputs), addresses_of(outputs)})) {
     throw objection(computation, input_types, fault);
   }
+  for (const Value* input : all_inputs(computation)) release_pages(array_of(input).bytes.view());
+  for (const Array& result : results) release_pages(result.bytes.view());
   return results;
 }
 

@@ -9,6 +9,7 @@
 
 #include "lib/primitives/elements.h"
 #include "lib/support/error.h"
+#include "lib/support/large_bytes.h"
 
 namespace nopal {
 
@@ -38,10 +39,11 @@ Array copy_of(const Tensor& tensor) {
 Array cast(const Array& array, ElementType element) {
   if (array.element == element) return array;
   const int64_t count = array.count();
-  std::vector<std::byte> bytes(count * size_of(element));
-  const Tensor from = array.tensor(), to{.data = bytes.data(), .element = element};
+  ByteBuffer bytes(count * size_of(element));
+  const Tensor from = array.tensor(), to{.data = bytes.as().data(), .element = element};
   for (int64_t i = 0; i < count; ++i) cast_element(from, i, to, i);
-  return {element, array.shape, Bytes::own(std::move(bytes))};
+  release_pages(array.bytes.view());
+  return {element, array.shape, std::move(bytes).finish()};
 }
 
 std::string shape_text(std::span<const int64_t> shape) {

@@ -1,7 +1,6 @@
 #include "lib/support/files.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 #include <system_error>
 
 #include "lib/support/error.h"
+#include "lib/support/large_bytes.h"
 
 namespace nopal {
 namespace {
@@ -86,10 +86,9 @@ Bytes read_file(const fs::path& path) {
   if (!S_ISREG(status.st_mode) || status.st_size == 0) return read_stream(file, path);
 
   const auto size = static_cast<size_t>(status.st_size);
-  void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
-  if (address == MAP_FAILED) throw read_failure(path, errno);
-  return {{static_cast<const std::byte*>(address), size},
-          std::shared_ptr<void>(address, [size](void* mapped) { ::munmap(mapped, size); })};
+  const std::shared_ptr<void> mapping = map_descriptor(file.number(), size, false);
+  if (mapping == nullptr) throw read_failure(path, errno);
+  return {{static_cast<const std::byte*>(mapping.get()), size}, mapping};
 }
 
 void write_file(const fs::path& path, std::span<const std::byte> contents) {
