@@ -1,5 +1,5 @@
-// Interval arithmetic over the primitives. A bound that is too tight, because an integer wraps around or a float is
-// NaN, can't give a wrong answer: the step that sets a size checks it.
+// Interval arithmetic over the primitives. It takes floats not to be NaN, and integers of 32 or 64 bits whose values
+// are unknown not to wrap around. Where a bound is then too tight, the step that sets the size ends the run.
 #include "formats/onnx/estimates.h"
 
 #include <bit>
@@ -199,8 +199,18 @@ Estimate range_of_type(ElementType element) {
     case ElementType::boolean: return {0, 1};
     case ElementType::u8: return {0, UINT8_MAX};
     case ElementType::i8: return {INT8_MIN, INT8_MAX};
+    case ElementType::u16: return {0, UINT16_MAX};
+    case ElementType::i16: return {INT16_MIN, INT16_MAX};
     default: return {};
   }
+}
+
+bool may_wrap_around(const Estimate& x, ElementType element) {
+  const bool is_unsigned = element == ElementType::u32 || element == ElementType::u64;
+  const bool is_narrow = element == ElementType::i32 || element == ElementType::u32;
+  const Estimate possible = range_of_type(element);
+  return x.lower < possible.lower || x.upper > possible.upper || (is_unsigned && x.lower < 0) ||
+         (is_narrow && x.exact && (x.lower < INT32_MIN || x.upper > INT32_MAX));
 }
 
 Estimate sum_of_many(const Estimate& term, Dim count) {
@@ -212,11 +222,8 @@ class Estimator {
   explicit Estimator(const Workspace& workspace) : workspace_(workspace) {}
 
   Estimates of(const Value& value) {
-    constexpr int most_depth = 100;
     if (const auto found = done_.find(&value); found != done_.end()) return found->second;
-    ++depth_;
-    Estimates estimates = depth_ > most_depth ? Estimates(1) : derive(value);
-    --depth_;
+    Estimates estimates = derive(value);
     const bool itemized = is_itemized(value.shape());
     const int64_t count = itemized ? value.shape().count().upper() : 1;
     if (!itemized || std::ssize(estimates) != count) estimates.assign(count, hull_of(estimates));
@@ -226,11 +233,18 @@ class Estimator {
 
  private:
   void complete(Estimate& estimate, const Value& value, int64_t position) const {
-    const Estimate possible = range_of_type(value.type.element);
-    if (estimate.lower < possible.lower || estimate.upper > possible.upper) estimate = possible;
+    if (may_wrap_around(estimate, value.type.element)) estimate = range_of_type(value.type.element);
     if (position < 0 || estimate.exact) return;
     if (estimate.source.tensor == nullptr) estimate.source = {&value, position};
     if (const auto size = workspace_.ledger.size_of(estimate.source, workspace_.graph)) estimate = exactly(*size);
+  }
+
+  // Sizes come from a few nodes. The limit keeps the importer's time linear, and this recursion shallow.
+  bool is_worth_following(const Value& value) {
+    const bool is_mask = value.type.element == ElementType::boolean && !is_itemized(value.shape());
+    if (value.producer() == nullptr || is_mask || value.producer()->inputs().size() > inputs_left_) return false;
+    inputs_left_ -= value.producer()->inputs().size();
+    return true;
   }
 
   Estimates derive(const Value& value) {
@@ -241,12 +255,13 @@ class Estimator {
       const Tensor tensor = value.constant().tensor();
       for (int64_t i = 0; i < tensor.count(); ++i) estimates.push_back(exactly_real(load_real(tensor, i)));
     } else {
-      return value.producer() != nullptr ? computed_by(*value.producer(), value) : Estimates(1);
+      return is_worth_following(value) ? computed_by(*value.producer()) : Estimates(1);
     }
     return estimates;
   }
 
-  Estimates computed_by(const Node& node, const Value& value) {
+  Estimates computed_by(const Node& node) {
+    const Value& value = node.output();
     const Computation& computation = node.computation();
     const auto up_to = [](Dim most) { return Estimates{{0, static_cast<double>(std::max<int64_t>(most.upper(), 0))}}; };
     switch (node.op().primitive()) {
@@ -356,7 +371,7 @@ class Estimator {
 
   const Workspace& workspace_;
   std::unordered_map<const Value*, Estimates> done_;
-  int depth_ = 0;
+  size_t inputs_left_ = 300;
 };
 
 }  // namespace
