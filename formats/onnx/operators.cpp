@@ -34,6 +34,7 @@ const Operator* find_operator(std::string_view type) {
                                 selection_operators(),
                                 bit_operators(),
                                 linear_algebra_operators(),
+                                linear_attention_operators(),
                                 microsoft_operators(),
                                 text_operators(),
                                 quantized_microsoft_operators(),

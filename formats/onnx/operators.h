@@ -26,6 +26,7 @@ Family constant_operators();
 Family control_operators();
 Family convolution_operators();
 Family indexing_operators();
+Family linear_attention_operators();
 Family loop_operators();
 Family matrix_operators();
 Family microsoft_attention_operators();
