@@ -16,6 +16,10 @@ namespace {
 // s goes in eighths, whose powers take only square roots, and so have the same bits with any C library.
 constexpr int all_own = 8;
 
+// Errors from rounding are independent, and later layers average them away. Those from clipping all have one sign, and
+// fall on the features that matter most.
+constexpr double harm_of_clipping = 8;
+
 // A scale for each channel takes room in the bundle, so a smaller error than one scale gives must be clearly smaller.
 constexpr double least_gain_from_channels = 1.15;
 
@@ -119,7 +123,8 @@ class RangeSearch {
         const double rounding = std::min(moments_[c].nonzero * range.scale() * range.scale() / 12, moments_[c].power);
         const double clipping =
             channel.negative.clipping_error(range.below) + channel.positive.clipping_error(range.above);
-        error += problem_.sensitivity.gains[c] * (rounding * static_cast<double>(channel.count) + clipping);
+        error += problem_.sensitivity.gains[c] *
+                 (rounding * static_cast<double>(channel.count) + harm_of_clipping * clipping);
       }
     }
     return error / std::max(count_, 1.0);
