@@ -1,0 +1,130 @@
+#include "calibrators/walk.h"
+
+#include <oneapi/tbb/parallel_for.h>
+
+#include <algorithm>
+#include <iterator>
+#include <string>
+#include <utility>
+
+#include "calibrators/executable.h"
+#include "lib/ir/symbolic.h"
+
+namespace nopal {
+namespace {
+
+bool outlives(const Value& value, const Node& node) {
+  return std::ranges::any_of(value.uses(),
+                             [&](const Use& use) { return use.node == nullptr || node.precedes(*use.node); });
+}
+
+// A run of a graph's nodes, as a graph of its own.
+class Segment {
+ public:
+  Graph graph;
+  std::vector<const Value*> inputs, outputs;  // in the whole graph
+
+  void add(const Node& node, const Node& last) {
+    Computation computation = node.computation();
+    for (Value*& input : computation.inputs) input = &twin(*input);
+    for (Stage& stage : computation.stages) {
+      for (Value*& operand : stage.operands) operand = &twin(*operand);
+    }
+    const Node& copy = *graph.add(node.output().name, std::move(computation)).producer();
+    for (size_t i = 0; i < node.outputs().size(); ++i) {
+      twins_[&node.output(i)] = &copy.output(i);
+      if (!outlives(node.output(i), last)) continue;
+      graph.add_output(std::to_string(outputs.size()), copy.output(i));
+      outputs.push_back(&node.output(i));
+    }
+  }
+
+ private:
+  Value& twin(const Value& value) {
+    Value*& known = twins_[&value];
+    if (known != nullptr) return *known;
+    if (value.is_constant()) return *(known = &graph.add_constant(value.name, value.constant()));
+    inputs.push_back(&value);
+    return *(known = &graph.add_input(value.name, {value.type.element, value.shape()}));
+  }
+
+  std::unordered_map<const Value*, Value*> twins_;
+};
+
+}  // namespace
+
+Walk::Walk(const Graph& graph, const std::vector<std::vector<Array>>& samples)
+    : next_(graph.nodes().begin()), sample_count_(samples.size()), sizes_(samples.size()) {
+  for (size_t i = 0; i < graph.inputs().size(); ++i) {
+    const Value& input = *graph.inputs()[i];
+    for (const std::vector<Array>& sample : samples) live_[&input].push_back(sample[i]);
+    for (int axis = 0; axis < input.rank(); ++axis) {
+      if (input.shape()[axis].is_constant()) continue;
+      size_types_.push_back({.shape = {0, input.shape()[axis]}});
+      for (size_t s = 0; s < samples.size(); ++s) sizes_[s].push_back({.shape = {0, samples[s][i].shape[axis]}});
+    }
+  }
+}
+
+int64_t Walk::bytes_for(const Graph& graph, std::span<const Array> sample) {
+  const auto size_of_symbol = [&](const Symbol& symbol) {
+    for (size_t i = 0; i < sample.size(); ++i) {
+      const Shape& shape = graph.inputs()[i]->shape();
+      const Dim* axis = std::ranges::find(shape, symbolic(symbol));
+      if (axis != shape.end()) return sample[i].shape[axis - shape.begin()];
+    }
+    return symbol.lower;
+  };
+  std::unordered_map<const Value*, size_t> unread_uses;
+  int64_t live = 0, most = 0;
+  const auto bytes = [&](const Value& x) {
+    return evaluate(x.shape().count(), size_of_symbol) * size_of(x.type.element);
+  };
+  const auto define = [&](const Value* value) {
+    unread_uses[value] = value->uses().size();
+    live += bytes(*value);
+  };
+  std::ranges::for_each(graph.inputs(), define);
+  for (const Node& node : graph.nodes()) {
+    std::ranges::for_each(node.outputs(), define);
+    for (const Value* input : node.inputs()) {
+      if (!input->is_constant() && --unread_uses.at(input) == 0) live -= bytes(*input);
+    }
+    most = std::max(most, live);
+  }
+  return most;
+}
+
+void Walk::run_before(const Node& node) { run_until(find(node)); }
+void Walk::run_through(const Node& node) { run_until(std::next(find(node))); }
+
+Walk::Position Walk::find(const Node& node) const {
+  auto position = next_;
+  while (&*position != &node) ++position;
+  return position;
+}
+
+void Walk::run_until(Position end) {
+  if (next_ == end) return;
+  const Node& last = *std::prev(end);
+  Segment segment;
+  for (const Type& type : size_types_) segment.graph.add_input("size", type);
+  for (; next_ != end; ++next_) segment.add(*next_, last);
+  if (segment.outputs.empty()) return;
+
+  for (const Value* output : segment.outputs) live_[output].resize(sample_count_);
+  std::vector<const Value*> dying = segment.inputs;
+  std::erase_if(dying, [&](const Value* input) { return outlives(*input, last); });
+
+  const Executable executable(segment.graph);
+  tbb::parallel_for(size_t{0}, sample_count_, [&](size_t sample) {
+    std::vector<Array> inputs = sizes_[sample];
+    for (const Value* input : segment.inputs) inputs.push_back(live_.at(input)[sample]);
+    for (const Value* input : dying) live_.at(input)[sample] = {};
+    std::vector<Array> outputs = executable.run(inputs);
+    for (size_t i = 0; i < outputs.size(); ++i) live_.at(segment.outputs[i])[sample] = std::move(outputs[i]);
+  });
+  for (const Value* input : dying) live_.erase(input);
+}
+
+}  // namespace nopal

@@ -1,0 +1,46 @@
+// Runs a graph on many samples side by side, a few nodes at a time. So a node can be changed, in the light of all that
+// the samples feed it, before it runs.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "lib/ir/graph.h"
+
+namespace nopal {
+
+class Walk {
+ public:
+  // Each sample has an array for each input. The graph must outlive the walk, and keep its nodes.
+  Walk(const Graph& graph, const std::vector<std::vector<Array>>& samples);
+
+  // About the most that a walk holds for this sample.
+  static int64_t bytes_for(const Graph& graph, std::span<const Array> sample);
+
+  // These work in the caller's oneTBB arena. The node is in no block, and none before it sets a size.
+  void run_before(const Node& node);
+  void run_through(const Node& node);
+
+  // For each sample. The value has been computed, and is an output or is read by a node that has yet to run.
+  const std::vector<Array>& arrays(const Value& value) const { return live_.at(&value); }
+
+ private:
+  using Position = std::list<Node>::const_iterator;
+
+  Position find(const Node& node) const;
+  void run_until(Position end);
+
+  Position next_;
+  size_t sample_count_;
+  std::unordered_map<const Value*, std::vector<Array>> live_;
+
+  // For each axis of an input that varies, an empty tensor with that size, from which a piece learns the symbol.
+  std::vector<Type> size_types_;
+  std::vector<std::vector<Array>> sizes_;  // by sample
+};
+
+}  // namespace nopal
