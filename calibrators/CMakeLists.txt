@@ -1,2 +1,3 @@
+find_package(Eigen3 3.4 REQUIRED)
 find_package(TBB REQUIRED)
-nopal_library(calibrators PUBLIC nopal_passes nopal_bundle nopal_data nopal_report PRIVATE TBB::tbb)
+nopal_library(calibrators PUBLIC nopal_passes nopal_bundle nopal_data nopal_report PRIVATE Eigen3::Eigen TBB::tbb)

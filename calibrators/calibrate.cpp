@@ -8,6 +8,7 @@
 
 #include "calibrators/min_max.h"
 #include "calibrators/mse.h"
+#include "calibrators/rounding/sequential.h"
 #include "calibrators/sensitivity.h"
 #include "calibrators/weights.h"
 #include "lib/support/error.h"
@@ -62,6 +63,7 @@ Calibration calibrate(const Graph& graph, const QuantizationScope& scope, const 
     const Quantization input = quantization_of(scope.codings.at(&layer->input()), decisions.rounded);
     decisions.weights[layer] = round_weights(*layer, input, statistics.at(input_probe(*layer)).moments(), settings);
   }
+  if (settings.effort != Effort::fast) round_sequentially(graph, scope, samples, settings, decisions);
   return {std::move(decisions), input_ranges};
 }
 

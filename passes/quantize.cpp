@@ -23,12 +23,17 @@ class Quantizer {
   Quantizer(const QuantizationScope& scope, const QuantizationDecisions& decisions)
       : scope_(scope), decisions_(decisions) {}
 
-  Graph rebuild(const Graph& graph) && {
+  Graph rebuild(const Graph& graph, IntegerLayers* layers) && {
     result_.metadata = graph.metadata;
     result_.state_count = graph.state_count;
     for (const Value* input : graph.inputs()) plain_[input] = &result_.add_input(input->name, input->type);
     for (const Value* input : graph.inputs()) add_codes_beside(*input);
-    for (const Node& node : graph.nodes()) rebuild(node);
+    for (const Node& node : graph.nodes()) {
+      const size_t before = result_.nodes().size();
+      rebuild(node);
+      if (layers == nullptr || !decisions_.weights.contains(&node)) continue;
+      (*layers)[&node] = &*std::prev(result_.nodes().end(), static_cast<ptrdiff_t>(result_.nodes().size() - before));
+    }
     for (const Output& output : graph.outputs()) result_.add_output(output.name, plain(*output.value));
     return std::move(result_);
   }
@@ -207,12 +212,20 @@ Quantization quantization_of(const Coding& coding, const TensorQuantizations& ro
 }
 
 Graph quantize(const Graph& graph, const QuantizationScope& scope, const QuantizationDecisions& decisions,
-               PassContext& context) {
-  Graph result = Quantizer(scope, decisions).rebuild(graph);
+               PassContext& context, IntegerLayers* layers) {
+  Graph result = Quantizer(scope, decisions).rebuild(graph, layers);
   result.erase_unused();
   verify(result);
   if (context.after_pass) context.after_pass("quantize", result);
   return result;
+}
+
+void set_weights(Graph& graph, Node& layer, const IntegerWeights& weights) {
+  Computation computation = layer.computation();
+  computation.inputs[1] = &graph.add_constant(layer.input(1).name, weights.codes);
+  computation.stages[0].operands = {&graph.add_constant("scale", Array::vector(weights.scales)),
+                                    &graph.add_constant("shift", Array::vector(weights.shifts))};
+  graph.update(layer, std::move(computation));
 }
 
 }  // namespace nopal

@@ -30,9 +30,15 @@ struct QuantizationDecisions {
 // What the codes of any coded tensor stand for. It has one scale if all of them would be equal.
 Quantization quantization_of(const Coding& coding, const TensorQuantizations& rounded);
 
+// For each layer among the decisions, its node in the integer graph.
+using IntegerLayers = std::unordered_map<const Node*, Node*>;
+
 // Every scaling is spelled out as a stage of its own, for fold_scales to simplify. Codes take the name of the tensor
 // that they stand for, or that name and ":codes" if the float tensor remains.
 Graph quantize(const Graph& graph, const QuantizationScope& scope, const QuantizationDecisions& decisions,
-               PassContext& context);
+               PassContext& context, IntegerLayers* layers = nullptr);
+
+// Replaces the weights of a layer that is as quantize() left it.
+void set_weights(Graph& graph, Node& layer, const IntegerWeights& weights);
 
 }  // namespace nopal

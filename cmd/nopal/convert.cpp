@@ -46,7 +46,7 @@ struct ConvertFlags {
   std::string input, output, quant, calib, preprocess, dump_ir;
   ModelFlags model;
   std::vector<std::string> targets = {"host"};
-  std::string ranges = "mse", weights = "per-channel", activations = "auto";
+  std::string ranges = "mse", weights = "per-channel", activations = "auto", effort = "default";
   bool no_bias_correction = false;
   int threads = 0;
 
@@ -79,7 +79,10 @@ QuantizationSettings quantization_settings(const ConvertFlags& flags) {
           .activations = flags.activations == "auto"          ? ActivationScales::automatic
                          : flags.activations == "per-channel" ? ActivationScales::per_channel
                                                               : ActivationScales::per_tensor,
-          .bias_correction = !flags.no_bias_correction};
+          .bias_correction = !flags.no_bias_correction,
+          .effort = flags.effort == "fast"   ? Effort::fast
+                    : flags.effort == "best" ? Effort::best
+                                             : Effort::standard};
 }
 
 // No paths and no times: the same model, data and settings give the same bundle.
@@ -90,6 +93,7 @@ Properties provenance(const ConvertFlags& flags, const ImportReport& model, cons
   entries.insert(entries.end(), {{"ranges", flags.ranges},
                                  {"weights", flags.weights},
                                  {"activations", flags.activations},
+                                 {"effort", flags.effort},
                                  {"bias_correction", flags.no_bias_correction ? "off" : "on"},
                                  {"calibration_samples", std::to_string(data->size())},
                                  {calibration_hash_key, hash_text(data->content_hash())}});
@@ -194,6 +198,7 @@ void add_int8_flags(CLI::App& command, ConvertFlags& flags) {
   };
   add_flag("--calib", flags.calib, "DATA",
            "Samples: a folder of pictures, WAV, .npy, .npz or .pb files, one such file, or a list");
+  add_choice("--effort", flags.effort, {"default", "fast", "best"}, "How much time and memory to spend on accuracy");
   add_choice("--ranges", flags.ranges, {"mse", "minmax"}, "How the ranges of activations and weights are chosen");
   add_choice("--weights", flags.weights, {"per-channel", "per-tensor"}, "The weights' scales");
   add_choice("--activations", flags.activations, {"auto", "per-channel", "per-tensor"}, "The activations' scales");

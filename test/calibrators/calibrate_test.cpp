@@ -114,11 +114,14 @@ TEST_CASE("bias correction removes the mean error") {
   )";
   const char* layer = GENERATE(false, true) ? padded_layer : dense_layer;
   const Draw offset = [](std::mt19937& random, int64_t c) { return 10 + gaussian(random, c); };
+  const Effort effort = GENERATE(Effort::fast, Effort::standard);
   const auto mean_error_with = [&](bool correction) {
-    return QuantizationTrial(layer, {{.ranges = RangeMethod::min_max, .bias_correction = correction}, offset})
+    return QuantizationTrial(
+               layer, {{.ranges = RangeMethod::min_max, .bias_correction = correction, .effort = effort}, offset})
         .mean_error;
   };
-  CHECK(mean_error_with(true) < mean_error_with(false) / 8);
+  // Compensation leaves less to correct, and its estimate of the mean includes the noise of the input's rounding.
+  CHECK(mean_error_with(true) < mean_error_with(false) / (effort == Effort::fast ? 8 : 2));
 }
 
 TEST_CASE("degenerate statistics give usable ranges") {

@@ -1,0 +1,82 @@
+#include "calibrators/rounding/matrix.h"
+
+#include <Eigen/Cholesky>
+#include <oneapi/tbb/parallel_for.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "calibrators/executable.h"
+#include "lib/ir/symbolic.h"
+
+namespace nopal {
+namespace {
+
+using Eigen::Index;
+
+// Three tiles fit in a core's cache.
+constexpr Index tile_side = 256, tile_depth = 1024;
+
+// Below this, compiling for the runtime costs more than it saves.
+constexpr Index least_rows_for_runtime = 96;
+
+Array array_of(const MatrixView& view) {
+  std::vector<float> values(view.size());
+  Eigen::Map<Matrix>(values.data(), view.rows(), view.cols()) = view;
+  return Array::of({view.rows(), view.cols()}, std::move(values));
+}
+
+// Eigen is built for any x86-64, and is a tenth as fast as the kernels that the runtime picks for this CPU.
+void add_product_on_runtime(const MatrixView& a, const MatrixView& b, Eigen::Ref<Matrix> sums) {
+  Graph graph;
+  Value& rows = graph.add_input("a", {.shape = {symbolic({"rows", 1, tile_side}), b.cols()}});
+  graph.add_output("product",
+                   graph.add("product", {schema::MatmulT{}, {&rows, &graph.add_constant("b", array_of(b))}}));
+  const Executable executable(graph);
+  for (Index first = 0; first < a.rows(); first += tile_side) {
+    const Index count = std::min(tile_side, a.rows() - first);
+    const Array product = executable.run(std::array{array_of(a.middleRows(first, count))}).front();
+    sums.middleRows(first, count) += Eigen::Map<const Matrix>(product.values<float>().data(), count, b.rows());
+  }
+}
+
+}  // namespace
+
+Matrix times_transposed(const MatrixView& a, const MatrixView& b, Part part) {
+  if (a.rows() < least_rows_for_runtime || b.rows() < 16 || a.cols() < 16) return a * b.transpose();
+
+  constexpr Index band = 8 * tile_side;  // rows of a for one task
+  const Index bands = (a.rows() + band - 1) / band, strips = (b.rows() + tile_side - 1) / tile_side;
+  Matrix result = Matrix::Zero(a.rows(), b.rows());
+  tbb::parallel_for(Index{0}, bands * strips, [&](Index task) {
+    const Index left = task % strips * tile_side, width = std::min(tile_side, b.rows() - left);
+    const Index top = std::max(task / strips * band, part == Part::lower_triangle ? left : 0);
+    const Index height = std::min(task / strips * band + band, a.rows()) - top;
+    for (Index first = 0; height > 0 && first < a.cols(); first += tile_depth) {
+      const Index depth = std::min(tile_depth, a.cols() - first);
+      add_product_on_runtime(a.block(top, first, height, depth), b.block(left, first, width, depth),
+                             result.block(top, left, height, width));
+    }
+  });
+  return result;
+}
+
+bool factor_and_solve(Matrix& m) {
+  constexpr Index panel = 128;
+  for (Index first = 0; first < m.cols(); first += panel) {
+    const Index width = std::min(panel, m.cols() - first), height = m.rows() - first;
+    auto columns = m.block(first, first, height, width);
+    if (first > 0) columns -= times_transposed(m.block(first, 0, height, first), m.block(first, 0, width, first));
+
+    const Eigen::LLT<Matrix> corner(columns.topRows(width));
+    if (corner.info() != Eigen::Success || !corner.matrixLLT().diagonal().allFinite()) return false;
+    columns.topRows(width) = corner.matrixL();
+    Matrix inverse = Matrix::Identity(width, width);
+    corner.matrixL().solveInPlace(inverse);
+    columns.bottomRows(height - width) = times_transposed(columns.bottomRows(height - width), inverse);
+  }
+  return true;
+}
+
+}  // namespace nopal
