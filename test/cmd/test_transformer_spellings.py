@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from onnx import TensorProto
-from programs import convert
+from programs import convert, nopal
 from transformer_models import (
     DIMS,
     HEADS,
@@ -261,3 +261,52 @@ def test_a_switch_leaves_the_parts(key: str, left: str, tmp_path: Path) -> None:
     )
     assert left in found
     assert {"norm", "attention", "rotary"} & set(found) == {"norm", "attention", "rotary"} - {key}
+
+
+def plain_scores(m: Model, x: str) -> str:
+    return m.op("MatMul", m.heads(m.linear(x)), m.heads(m.op("Mul", m.linear(x), 0.3), (0, 2, 3, 1)))
+
+
+def weights_used_twice(m: Model, x: str) -> str:
+    weights = m.op("Softmax", plain_scores(m, x))
+    return m.op("Add", m.op("MatMul", weights, m.heads(x)), m.op("ReduceMax", weights, axes=[-1]))
+
+
+def gated_scores(m: Model, x: str) -> str:
+    return m.op("MatMul", m.op("Softmax", m.op("Mul", plain_scores(m, x), m.random(HEADS, 1, 1))), m.heads(x))
+
+
+def shared_queries(m: Model, x: str) -> str:
+    scores = m.op("MatMul", m.random(1, 5, WIDTH) / 7, m.op("Transpose", x, perm=[0, 2, 1]))
+    return m.op("MatMul", m.op("Softmax", scores), x)
+
+
+def norm_over_tokens(m: Model, x: str) -> str:
+    return m.op("Mul", x, inverse_root(m, m.op("ReduceMean", m.op("Mul", x, x), axes=[1])))
+
+
+def unbiased_norm(m: Model, x: str) -> str:
+    return m.op("Mul", x, inverse_root(m, m.op("Div", m.op("ReduceSum", m.op("Mul", x, x), [-1]), WIDTH - 1.0)))
+
+
+def unturned_halves(m: Model, x: str) -> str:
+    heads = m.heads(x)
+    halves = m.op("Concat", m.op("Neg", columns(m, heads, 0, 6)), columns(m, heads, 6, SIZE), axis=-1)
+    return m.op("Add", m.op("Mul", heads, angles(m, SIZE)), m.op("Mul", halves, angles(m, SIZE)))
+
+
+@pytest.mark.parametrize(
+    ("spelling", "reason"),
+    [
+        (weights_used_twice, "also used elsewhere"),
+        (gated_scores, "only scaled, capped and masked"),
+        (shared_queries, "broadcast over the batch"),
+        (norm_over_tokens, "along the last axes"),
+        (unbiased_norm, ""),
+        (lambda m, x: m.op("Mul", m.linear(x), inverse_root(m, m.mean(m.op("Mul", x, x)))), ""),
+        (unturned_halves, ""),
+    ],
+)
+def test_a_near_miss_stays_in_parts(spelling: Spelling, reason: str, tmp_path: Path) -> None:
+    assert not {"norm", "attention", "rotary"} & set(primitives(spelling, tmp_path))
+    assert reason in nopal("inspect", tmp_path / "model.onnx", *DIMS).stdout

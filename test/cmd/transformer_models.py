@@ -104,7 +104,9 @@ def encoder(path: Path) -> Path:
     return m.save(path, x)
 
 
-def run(bundle: Path, samples: list[Sample], outputs: list[str], *flags: object) -> list[list[NDArray[np.float32]]]:
+def run(
+    bundle: Path, samples: list[Sample], outputs: list[str], *flags: object, **options: Any
+) -> list[list[NDArray[np.float32]]]:
     """Each sample's outputs, flat."""
     work, lines = bundle.parent, []
     for index, sample in enumerate(samples):
@@ -112,7 +114,7 @@ def run(bundle: Path, samples: list[Sample], outputs: list[str], *flags: object)
             np.save(work / f"{index}_{name}.npy", array)
         lines.append(" ".join(f"{name}:={work}/{index}_{name}.npy" for name in sample) + "\n")
     (work / "list.txt").write_text("".join(lines))
-    nopal_run(bundle, "--input_list", work / "list.txt", "--output_dir", work / "results", *flags)
+    nopal_run(bundle, "--input_list", work / "list.txt", "--output_dir", work / "results", *flags, **options)
     folders = [work / f"results/Result_{index}" for index in range(len(samples))]
     return [[np.fromfile(folder / f"{name}.raw", np.float32) for name in outputs] for folder in folders]
 
