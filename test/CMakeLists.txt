@@ -7,15 +7,22 @@ target_compile_definitions(nopal_test_main PUBLIC NOPAL_SOURCE_DIR="${PROJECT_SO
 
 add_custom_target(tests)
 
-# nopal_test(NAME library...) makes the program test_NAME from every .cpp file in the current folder.
+# nopal_test(NAME [OPTIMIZED] library...) makes the program test_NAME from every .cpp file in the current folder.
+# Every suite runs under the sanitizers. Those marked OPTIMIZED also run in a release build, where the others are built
+# only on request.
 function(nopal_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG OPTIMIZED "" "")
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(test_${name} ${sources})
-  target_link_libraries(test_${name} PRIVATE nopal_test_main ${ARGN})
+  target_link_libraries(test_${name} PRIVATE nopal_test_main ${ARG_UNPARSED_ARGUMENTS})
   target_precompile_headers(test_${name} PRIVATE ${NOPAL_PRECOMPILED} <test/support/catch.h>)
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
   add_dependencies(tests test_${name})
-  add_test(NAME ${name} COMMAND test_${name})
+  if(ARG_OPTIMIZED OR NOPAL_SANITIZE)
+    add_test(NAME ${name} COMMAND test_${name})
+  else()
+    set_target_properties(test_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
 endfunction()
 
 # Tests spend their time in the libraries, and build several times faster unoptimized.

@@ -1,11 +1,11 @@
-# Only the fuzz preset links these. Every other build compiles them, so that they don't rot.
+# Only the fuzz preset builds these. The others list them, so that clang-tidy keeps them from rotting.
 function(nopal_fuzzer name)
   file(GLOB sources ${name}*.cpp)
   if(NOPAL_SANITIZE MATCHES "fuzzer")
     add_executable(fuzz_${name} ${sources})
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   else()
-    add_library(fuzz_${name} OBJECT ${sources})
+    add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL ${sources})
   endif()
   target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
 endfunction()

@@ -1,4 +1,4 @@
-nopal_test(kernels nopal_calibrators nopal_bundle nopal_passes nopal_targets nopal_runtime)
+nopal_test(kernels OPTIMIZED nopal_calibrators nopal_bundle nopal_passes nopal_targets nopal_runtime)
 target_compile_definitions(test_kernels PRIVATE NOPAL_AARCH64_RUNNER="${PROJECT_SOURCE_DIR}/build/cross/aarch64/nopal-run")
 if(NOT NOPAL_SANITIZE)
   add_test(NAME kernels_on_aarch64 COMMAND test_kernels [aarch64])

@@ -1,4 +1,4 @@
-nopal_test(runtime nopal_bundle)
+nopal_test(runtime OPTIMIZED nopal_bundle)
 
 # A C99 program that a test runs. Where it can be, it is linked without the C++ library, which the runtime must not need.
 add_executable(run_from_c run_from_c.c)
