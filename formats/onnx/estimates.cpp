@@ -284,8 +284,18 @@ class Estimator {
       case schema::Primitive::TopK: return up_to(node.input().shape().back() - 1);
       case schema::Primitive::Find: return up_to(node.input().shape().count());
       case schema::Primitive::Suppress: return up_to(node.input(1).shape().count());
+      case schema::Primitive::EndIf: return of_either_branch(node, value);
       default: return Estimates(1);
     }
+  }
+
+  Estimates of_either_branch(const Node& end, const Value& result) {
+    const size_t input = 1 + (std::ranges::find(end.outputs(), &result) - end.outputs().begin());
+    Estimates both = of(end.input().producer()->input(input));
+    const Estimates second = of(end.input(input));
+    for (size_t i = 0; i < both.size(); ++i)
+      both[i] = {std::min(both[i].lower, second[i].lower), std::max(both[i].upper, second[i].upper)};
+    return both;
   }
 
   // A primitive that only moves elements can just as well move their positions in a list of estimates.

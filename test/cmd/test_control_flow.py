@@ -240,6 +240,53 @@ def test_any_other_change_of_shape_needs_a_known_count(tmp_path):
     np.testing.assert_array_equal(model.results([[floats(1, 3)]])[0], model.expected([floats(1, 3), 3]))
 
 
+def test_a_loop_on_a_counter_has_a_fixed_length(tmp_path):
+    model = Model(
+        tmp_path,
+        """(float[5, 2] x) => (float[] y) {
+          last, rows = Loop("", yes, start) <body = b (int64 i, bool c, int64 t) => (bool go, int64 next, float[] row) {
+            row = Gather(x, t)
+            next = Sub(t, two)
+            go = GreaterOrEqual(next, zero)
+          }>
+          y = Mul(rows, gains)
+        }""",
+        yes=np.array(True),
+        start=np.array(4),
+        two=np.array(2),
+        zero=np.array(0),
+        gains=floats(3, 2),
+    )
+    assert model.convert().stderr == ""
+    assert inspect(model.bundle)["outputs"][0]["shape"] == [3, 2]
+    model.check([floats(5, 2)])
+
+
+def test_the_first_iteration_may_give_carried_tensors_their_shapes(tmp_path):
+    model = Model(
+        tmp_path,
+        """(float[n, 3] x) => (float[] sum, float[] all, float[] trail) {
+          count = Shape<end = 1>(x)
+          sum, all, trail = Loop(count, yes, zero, empty) <
+            body = b (int64 i, bool c, float[] a, float[] old) => (bool go, float[] next, float[] more, float[] entry) {
+              go = Identity(c)
+              row = Gather(x, i)
+              next = Add(a, row)
+              more = Concat<axis = 0>(old, next)
+              entry = Neg(next)
+            }>
+        }""",
+        yes=np.array(True),
+        zero=np.zeros((), np.float32),
+        empty=floats(0),
+    )
+    assert model.convert("--dim", "n=1..6").stderr == ""
+    for n in (6, 1, 3):
+        sums = np.cumsum(floats(n, 3), axis=0)
+        expected = np.concatenate([sums[-1], sums, -sums], axis=None)
+        np.testing.assert_allclose(model.results([[floats(n, 3)]])[0], expected, 1e-5, 1e-6)
+
+
 def test_nested_loops_slice_by_their_iteration(tmp_path):
     model = Model(
         tmp_path,

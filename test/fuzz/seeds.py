@@ -68,7 +68,8 @@ def models():
     for case in filter(node_cases.in_scope, node_cases.collect_cases()):
         if "_expanded" not in case.name:
             by_operator.setdefault(case.model.graph.node[-1].op_type, []).append(case)
-    found = [(node_cases.prepared(case)[0], []) for cases in by_operator.values() for case in cases[::3][:6]]
+    chosen = [case for cases in by_operator.values() for case in cases[::3][:6]]
+    found = [(node_cases.prepared(case)[0], node_cases.container_flags(case)) for case in chosen]
     found += [(graph.model(), graph.dim_flags()) for graph in map(random_graph, range(300))]
     return [(model.SerializeToString(), flags) for model, flags in found if model.ByteSize() <= MOST_BYTES // 2]
 

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "formats/onnx/blocks.h"
+#include "formats/onnx/count_iterations.h"
+#include "formats/onnx/estimates.h"
 #include "formats/onnx/flow.h"
 #include "formats/onnx/operators.h"
 #include "lib/ir/symbolic.h"
@@ -25,9 +27,12 @@ struct BodyOutputs {
 // For each carried value, how much each of its sizes grows in an iteration. It is empty for one that keeps its shape.
 using Growths = std::vector<Sizes>;
 
-// Thrown by a first attempt, which takes every shape to stay as it starts.
+// What an attempt at a loop may find out, and throw for the next.
 struct Grows {
   Growths growths;
+};
+struct Counted {
+  int64_t iterations;
 };
 
 Sizes grown(const Value& first, const Sizes& growth, Dim iterations) {
@@ -50,8 +55,9 @@ struct LoopNode {
   explicit LoopNode(Lowering& node)
       : n(node),
         body(n.required<std::shared_ptr<const OnnxGraph>>("body")),
-        trips(n.has_input(0) ? scalar_of(n, n.input(0), ElementType::i64) : n.size(endless)),
-        condition(n.has_input(1) ? scalar_of(n, n.input(1), ElementType::boolean) : n.number(1, ElementType::boolean)) {
+        trips(n.has_input(0) ? &scalar_of(n, n.input(0), ElementType::i64) : &n.size(endless)),
+        condition(n.has_input(1) ? &scalar_of(n, n.input(1), ElementType::boolean)
+                                 : &n.number(1, ElementType::boolean)) {
     for (size_t i = 2; i < n.input_count(); ++i) firsts.push_back(&n.input(i));
     if (body->inputs.size() != 2 + firsts.size() || body->outputs.size() != 1 + n.output_count() ||
         firsts.size() > n.output_count())
@@ -59,8 +65,15 @@ struct LoopNode {
   }
 
   std::optional<Dim> known_trips() const {
-    const std::optional<Sizes> known = n.known(trips);
-    return known ? std::optional(max(known->front(), 0)) : std::nullopt;
+    const std::optional<Dim> size = estimate_elements(n.workspace(), *trips).front().size();
+    return size ? std::optional(max(*size, 0)) : std::nullopt;
+  }
+
+  // Nothing unless the model bounds the trip count.
+  std::optional<Dim> most_trips() const {
+    const double upper = estimate_elements(n.workspace(), *trips).front().upper;
+    if (upper >= static_cast<double>(endless - skipped)) return std::nullopt;
+    return known_trips().value_or(static_cast<int64_t>(std::max(upper, 0.0)));
   }
 
   BodyOutputs run_body(Value& number, const std::vector<Value*>& carried) const {
@@ -68,7 +81,9 @@ struct LoopNode {
       const auto& shape = body->inputs[input].shape;
       return shape && shape->size() == 1 ? &n.reshape(scalar, {1}) : &scalar;
     };
-    const std::vector<Value*> own{as_declared(number, 0), as_declared(n.number(1, ElementType::boolean), 1)};
+    const std::vector<Value*> own{
+        as_declared(skipped == 0 ? number : n.exact(Operation::add, number, n.size(skipped)), 0),
+        as_declared(n.number(1, ElementType::boolean), 1)};
     const std::vector<Value*> outputs = n.inline_graph("body", joined({own, carried}));
     const auto scanned = outputs.begin() + 1 + std::ssize(carried);
     if (std::any_of(scanned, outputs.end(), [&](const Value* entry) { return n.flow().is_container(*entry); }))
@@ -78,9 +93,11 @@ struct LoopNode {
 
   Lowering& n;
   std::shared_ptr<const OnnxGraph> body;
-  Value& trips;
-  Value& condition;
+  Value* trips;
+  Value* condition;
   std::vector<Value*> firsts;  // of the carried values
+  int64_t skipped = 0;         // iterations that come before these
+  bool is_counted = false;     // the trip count is exact, whatever the body's condition
 };
 
 // A Loop as a block. A tensor that grows is carried padded to its largest, and the items that are appended to a
@@ -93,25 +110,26 @@ class RolledLoop {
   }
 
   std::vector<Value*> lower() {
-    const std::optional<Dim> trips = loop_.known_trips();
-    const bool has_own_bound = trips && trips->upper() < endless;
+    const std::optional<Dim> own = loop_.most_trips();
     const std::optional<Symbol> given = n_.workspace().ledger.given(name_);
-    const Dim most = given ? given->upper : usual_bound;
-    bound_ = !has_own_bound || (given && given->upper < trips->upper()) ? most : *trips;
+    const int64_t other = std::max<int64_t>((given ? given->upper : usual_bound) - loop_.skipped, 0);
+    bound_ = own && (!given || own->upper() <= other) ? *own : other;
 
-    LoopStart start{&loop_.trips, &loop_.condition, bound_, name_};
+    LoopStart start{loop_.trips, loop_.condition, bound_, name_};
     for (size_t i = 0; i < loop_.firsts.size(); ++i) {
       if (!flow_.is_container(*loop_.firsts[i])) start.carried.push_back(&padded(*loop_.firsts[i], i));
     }
     const LoopResults results = emit_loop(n_, start, [this](const Iteration& iteration) { return iterate(iteration); });
-    if (!has_own_bound && !given) {
+    if (always_goes_on_ && is_true(*loop_.condition) && bound_ == loop_.known_trips()) return outputs(results, bound_);
+    if (const auto count = always_goes_on_ ? std::nullopt : count_iterations(*results.count->producer()))
+      throw Counted{*count};
+    if (!own && !given) {
       flow_.note(
           fmt::format("nothing in the model bounds the Loop that makes '{}', so a run fails if it goes past {} "
                       "iterations; for another bound, give --dim {}=0..{}",
                       n_.name(), usual_bound, name_, 4 * usual_bound));
     }
-    const bool runs_to_bound = has_own_bound && bound_ == *trips && is_true(loop_.condition) && always_goes_on_;
-    return outputs(results, runs_to_bound ? bound_ : emit_size(n_, *results.count, name_, 0, bound_.upper()));
+    return outputs(results, emit_size(n_, *results.count, name_, 0, bound_.upper()));
   }
 
  private:
@@ -140,9 +158,9 @@ class RolledLoop {
     }
     const BodyOutputs body = loop_.run_body(number.is_constant() ? n_.size(0) : *iteration.number, arguments);
     if (is_first_attempt_) expect_no_growth(body.carried);
-    always_goes_on_ = is_true(*body.condition);
+    always_goes_on_ = loop_.is_counted || is_true(*body.condition);
 
-    Handover handover{body.condition};
+    Handover handover{always_goes_on_ ? nullptr : body.condition};
     for (size_t i = 0; i < arguments.size(); ++i) hand_over(i, *arguments[i], *body.carried[i], number, handover);
     for (size_t i = 0; i < body.scanned.size(); ++i) {
       if (n_.wants(arguments.size() + i)) handover.stacked.push_back(body.scanned[i]);
@@ -208,22 +226,49 @@ class RolledLoop {
   std::vector<bool> appends_;  // for each carried sequence, whether it has a stack
 };
 
-std::vector<Value*> rolled(const LoopNode& loop) {
+using LoopOutputs = std::optional<std::vector<Value*>>;
+
+std::vector<Value*> rolled_with(LoopNode loop, const Growths& growths) {
   try {
-    return RolledLoop(loop, {}).lower();
+    return RolledLoop(loop, growths).lower();
   } catch (const Grows& found) {
-    return RolledLoop(loop, found.growths).lower();
+    return rolled_with(loop, found.growths);
+  } catch (const Counted& found) {
+    loop.trips = &loop.n.size(found.iterations);
+    loop.condition = &loop.n.number(1, ElementType::boolean);
+    loop.is_counted = true;
+    return rolled_with(loop, growths);
   }
 }
 
+LoopOutputs rolled(const LoopNode& loop) { return rolled_with(loop, {}); }
+
+// What starts as a scalar, an empty tensor or an empty optional often has its real form after one iteration. Nothing
+// unless there surely is one.
+LoopOutputs rolled_after_first(const LoopNode& loop) {
+  Lowering& n = loop.n;
+  if (!is_true(*loop.condition) || estimate_elements(n.workspace(), *loop.trips).front().lower < 1) return std::nullopt;
+  const BodyOutputs first = loop.run_body(n.size(0), loop.firsts);
+  LoopNode rest = loop;
+  rest.trips = &n.exact(Operation::subtract, *loop.trips, 1);
+  rest.condition = first.condition;
+  rest.firsts = first.carried;
+  rest.skipped = 1;
+  std::vector<Value*> outputs = rolled_with(rest, {});
+  for (size_t i = first.carried.size(); i < outputs.size(); ++i) {
+    if (n.wants(i)) outputs[i] = &stack_of(n, {{{first.scanned[i - first.carried.size()]}, {outputs[i], true}}});
+  }
+  return outputs;
+}
+
 // Nothing if the iterations are too many, or not known when converting.
-std::optional<std::vector<Value*>> unrolled(const LoopNode& loop) {
+LoopOutputs unrolled(const LoopNode& loop) {
   Lowering& n = loop.n;
   const std::optional<Dim> trips = loop.known_trips();
   if (!trips || !trips->is_constant()) return std::nullopt;
   std::vector<Value*> outputs = loop.firsts;
   std::vector<Sequence> stacks(n.output_count() - outputs.size());
-  const Value* condition = &loop.condition;
+  const Value* condition = loop.condition;
   for (int64_t i = 0; i < trips->upper() && (!condition->is_constant() || is_true(*condition)); ++i) {
     if (!condition->is_constant() || i == most_unrolled_iterations) return std::nullopt;
     const BodyOutputs body = loop.run_body(n.size(i), outputs);
@@ -238,22 +283,30 @@ std::optional<std::vector<Value*>> unrolled(const LoopNode& loop) {
   return outputs;
 }
 
-std::vector<Value*> rolled_or_unrolled(const LoopNode& loop) {
+// If none serves, the failure is that of the unrolled loop, which asks least of the body, or else of the plain one.
+std::vector<Value*> in_first_form_that_serves(const LoopNode& loop) {
   Flow& flow = loop.n.flow();
-  auto unsupported = flow.unsupported;
+  const auto earlier = flow.unsupported;
   const size_t notes = flow.notes.size();
   std::exception_ptr failure;
-  try {
-    return rolled(loop);
-  } catch (const Lost&) {
-    failure = std::current_exception();
-  } catch (const Error&) {
-    failure = std::current_exception();
+  auto causes = earlier;
+  for (const auto form : {rolled, rolled_after_first, unrolled}) {
+    const auto keep_failure = [&] {
+      if (form == rolled_after_first) return;
+      failure = std::current_exception();
+      causes = flow.unsupported;
+    };
+    try {
+      if (const LoopOutputs outputs = form(loop)) return *outputs;
+    } catch (const Lost&) {
+      keep_failure();
+    } catch (const Error&) {
+      keep_failure();
+    }
+    flow.unsupported = earlier;
+    flow.notes.resize(notes);
   }
-  flow.notes.resize(notes);
-  flow.unsupported.swap(unsupported);
-  if (auto outputs = unrolled(loop)) return *outputs;
-  flow.unsupported.swap(unsupported);
+  flow.unsupported = causes;
   std::rethrow_exception(failure);
 }
 
@@ -262,7 +315,7 @@ Value& set_all_outputs(Lowering& n, const std::vector<Value*>& outputs) {
   return *outputs[0];
 }
 
-Value& lower_loop(Lowering& n) { return set_all_outputs(n, rolled_or_unrolled(LoopNode(n))); }
+Value& lower_loop(Lowering& n) { return set_all_outputs(n, in_first_form_that_serves(LoopNode(n))); }
 
 // A list that has an entry for each scanned input or output, by default 0.
 Integers scan_attribute(Lowering& n, std::string_view name, size_t count) {

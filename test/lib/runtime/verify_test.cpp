@@ -11,9 +11,29 @@
 namespace nopal::test {
 namespace {
 
-// The sample bundle, with its tables edited and everything else in order.
-std::string with_tables(const std::function<void(schema::BundleT&)>& edit) {
-  const Bundle original(Bytes::own(sample_bundle()), "");
+// A loop that scans, carries and stacks, around a branch.
+std::string bundle_with_blocks() {
+  const Graph graph = parse_graph(R"(
+      input %x: f32[3, 2]
+      const %n: i64[] = [3]
+      const %one: i64[] = [1]
+      const %yes: bool[] = [1]
+      const %first: f32[2]
+      %i, %sum, %row = loop %n, %yes, %first, %x [3] {carried: 1, scanned: 1}
+      %early = arithmetic %i, %one {operation: less}
+      %if = if %early
+      %a = add %sum, %row
+      %else = else %if, %a
+      %b = mul %sum, %row
+      %next = end_if %else, %b {results: 1}
+      %count, %last, %all = end_loop %i, %yes, %next, %next [3] {carried: 1, stacked: 1}
+      output %last, %all)");
+  return std::string(write_bundle(graph, contents_of(graph)).text());
+}
+
+// A bundle with its tables edited and everything else in order.
+std::string with_tables(const std::function<void(schema::BundleT&)>& edit, std::string bundle = sample_bundle()) {
+  const Bundle original(Bytes::own(std::move(bundle)), "");
   schema::BundleT tables;
   original.model().bundle().UnPackTo(&tables);
   edit(tables);
@@ -97,6 +117,22 @@ TEST_CASE("The verifier names what is wrong with a program") {
   refuses("step 2 (Conv 'conv'", [&](Tables& t) { conv(t).op->primitive.AsConv()->pads[0] = 9; });
 }
 
+TEST_CASE("The verifier names what is wrong with blocks") {
+  using Program = schema::ProgramT;
+  const auto refuses = [](const std::string& words, const std::function<void(Program&)>& edit) {
+    const auto edit_program = [&](schema::BundleT& tables) { edit(*tables.program); };
+    check_refused(with_tables(edit_program, bundle_with_blocks()), NOPAL_DAMAGED_BUNDLE, words);
+  };
+  REQUIRE(Handles(bundle_with_blocks()).status == NOPAL_OK);
+
+  refuses("a block that has ended", [](Program& p) { p.steps[5]->inputs[0] = p.steps[3]->outputs[0]; });
+  refuses("an output is in a block", [](Program& p) { p.outputs[0]->tensor = p.steps[6]->outputs[0]; });
+  refuses("another block than the innermost", [](Program& p) { p.steps[4]->inputs[0] = p.steps[1]->outputs[0]; });
+  refuses("has no end", [](Program& p) { p.steps[7]->op->primitive.Set(schema::ReshapeT{}); });
+  refuses("carries other tensors", [](Program& p) { p.steps[7]->op->primitive.AsEndLoop()->carried = 2; });
+  refuses("another bound", [](Program& p) { p.steps[7]->dims.clear(); });
+}
+
 // Small numbers and the ends of each integer type get past more checks than random bytes do.
 void mutate(std::string& bundle, std::mt19937_64& random) {
   constexpr std::array<uint64_t, 8> extremes = {
@@ -167,6 +203,26 @@ TEST_CASE("With native code off, a changed bundle is refused or runs, and never 
   CHECK(outcomes[NOPAL_OK] > 100);
   CHECK(outcomes[NOPAL_DAMAGED_BUNDLE] > 100);
   CHECK(outcomes[NOPAL_VALIDATION_FAILED] > 100);
+}
+
+TEST_CASE("Changed blocks are refused or run, and never crash") {
+  const std::string original = bundle_with_blocks();
+  std::mt19937_64 random(1);
+  std::map<nopal_status, int> outcomes;
+  for (int trial = 0; trial < 5000; ++trial) {
+    std::string bundle = original;
+    for (int i = 0; i <= trial % 2; ++i) mutate(bundle, random);
+    reseal(bundle, header_of(bundle));
+    runtime::Model model;
+    if (model.load(std::as_bytes(std::span(bundle)), {.native_code = false}) != NOPAL_OK) continue;
+    runtime::Session session(model);
+    int steps = 0;
+    const auto stop_in_time = [&](uint32_t, const Tensor&) { return ++steps < 1000 ? NOPAL_OK : NOPAL_BAD_ARGUMENT; };
+    const nopal_status started = session.start(1);
+    ++outcomes[started == NOPAL_OK ? session.execute(stop_in_time) : started];
+  }
+  CHECK(outcomes[NOPAL_OK] > 100);
+  CHECK(outcomes[NOPAL_DAMAGED_BUNDLE] > 20);
 }
 
 }  // namespace
