@@ -84,6 +84,12 @@ std::optional<Fraction> fraction_of(Operation operation, const std::optional<Fra
   return result && is_representable(*result) ? result : std::nullopt;
 }
 
+// A ceiling is minus the floor of a negative number. Spelt with a positive quotient, it cancels with other sizes.
+Dim floor_of(const Fraction& x) {
+  if (x.numerator.upper() > 0) return x.numerator / x.denominator;
+  return (x.denominator - 1 - x.numerator) / x.denominator * -1;
+}
+
 Estimate truncated(const Estimate& x) {
   Estimate result{std::trunc(x.lower), std::trunc(x.upper)};
   if (x.size() || (x.exact && x.lower >= 0)) result.exact = {x.exact->numerator / x.exact->denominator};
@@ -169,8 +175,7 @@ Estimate after_stage(Function function, const Estimate& x, const Estimate& a, co
     case Function::max: return real(Operation::max, x, a);
     case Function::clamp: return real(Operation::min, real(Operation::max, x, a), b);
     case Function::floor:
-      return x.exact ? exactly(x.exact->numerator / x.exact->denominator)
-                     : Estimate{std::floor(x.lower), std::floor(x.upper)};
+      return x.exact ? exactly(floor_of(*x.exact)) : Estimate{std::floor(x.lower), std::floor(x.upper)};
     case Function::abs:
     case Function::add_scaled:
     case Function::affine:

@@ -86,6 +86,46 @@ Bounds bounds_of(DimOp op, Bounds a, Bounds b) {
   return {lower, upper};
 }
 
+// The division that a monomial is, if it is one by a small constant.
+const DimOperation* as_quotient(const Monomial& monomial) {
+  const auto* operation = monomial.size() == 1 ? std::get_if<DimOperation>(&monomial[0]->form) : nullptr;
+  const bool divides = operation != nullptr && operation->op == DimOp::floor_divide && operation->b.is_constant();
+  return divides && operation->b.upper() > 0 && operation->b.upper() <= INT16_MAX ? operation : nullptr;
+}
+
+bool has_small_coefficients(const Polynomial& polynomial) {
+  return std::ranges::all_of(polynomial,
+                             [](const auto& term) { return term.second > -(1 << 24) && term.second < 1 << 24; });
+}
+
+// Term by term, h - 2*(h/2) seems to vary as widely as h. So a quotient p/m is also tried as (p - r)/m, with a
+// remainder r from 0 to m - 1, which lets p cancel.
+Bounds bounds_of(const Polynomial& polynomial, int quotients_to_try = 4) {
+  Bounds sum{0, 0};
+  for (const auto& [monomial, coefficient] : polynomial) {
+    Bounds product{coefficient, coefficient};
+    for (const Expression* atom : monomial) product = bounds_of(DimOp::multiply, product, {atom->lower, atom->upper});
+    sum = bounds_of(DimOp::add, sum, product);
+  }
+  const auto term = std::ranges::find_if(polynomial, [](const auto& own) { return as_quotient(own.first) != nullptr; });
+  const bool may_cancel = polynomial.size() - polynomial.count({}) > 1;
+  if (quotients_to_try == 0 || term == polynomial.end() || !may_cancel) return sum;
+  const DimOperation& quotient = *as_quotient(term->first);
+  const Polynomial dividend = polynomial_of(quotient.a);
+  if (!has_small_coefficients(polynomial) || !has_small_coefficients(dividend)) return sum;
+
+  const int64_t divisor = quotient.b.upper(), times = term->second, slack = -times * (divisor - 1);
+  Polynomial scaled;
+  for (const auto& [monomial, coefficient] : polynomial) {
+    if (monomial != term->first) add_term(scaled, monomial, coefficient * divisor);
+  }
+  for (const auto& [monomial, coefficient] : dividend) add_term(scaled, monomial, coefficient * times);
+  const auto [lower, upper] = bounds_of(scaled, quotients_to_try - 1);
+  if (lower < INT32_MIN || upper > INT32_MAX) return sum;  // far from where the arithmetic saturates
+  return {std::max(sum.lower, compute(DimOp::floor_divide, lower + std::min<int64_t>(slack, 0) + divisor - 1, divisor)),
+          std::min(sum.upper, compute(DimOp::floor_divide, upper + std::max<int64_t>(slack, 0), divisor))};
+}
+
 std::string write(const Polynomial& polynomial, std::string Expression::* field) {
   std::string text;
   for (const auto& [monomial, coefficient] : std::views::reverse(polynomial)) {
@@ -112,12 +152,7 @@ Dim from_polynomial(Polynomial polynomial) {
     const auto& [monomial, coefficient] = *polynomial.begin();
     if (monomial.size() == 1 && coefficient == 1) return Dim(*monomial[0]);
   }
-  Bounds sum{0, 0};
-  for (const auto& [monomial, coefficient] : polynomial) {
-    Bounds product{coefficient, coefficient};
-    for (const Expression* atom : monomial) product = bounds_of(DimOp::multiply, product, {atom->lower, atom->upper});
-    sum = bounds_of(DimOp::add, sum, product);
-  }
+  const Bounds sum = bounds_of(polynomial);
   Expression expression;
   expression.lower = sum.lower;
   expression.upper = sum.upper;

@@ -26,6 +26,28 @@ TEST_CASE("a 3x3 and a 1x1 window of stride 2 give the same size") {
   CHECK(to_string(halved(halved(h, 7), 3)) == "(height + 3)/4");
 }
 
+TEST_CASE("a remainder is bounded by its divisor") {
+  const Dim h = symbolic({"height", 32, 640}), padding = (h + 31) / 32 * 32 - h;
+  CHECK((padding.lower() == 0 && padding.upper() == 31));
+  CHECK(h + max(padding, 0) == (h + 31) / 32 * 32);
+  CHECK(min(h / 2 * 2, h) == h / 2 * 2);
+}
+
+TEST_CASE("sums of quotients stay within their bounds") {
+  std::mt19937 random(1);
+  const auto small = [&] { return static_cast<int64_t>(random() % 13) - 6; };
+  const Dim x = symbolic({"x", 1, 40});
+  for (int trial = 0; trial < 300; ++trial) {
+    Dim sum = x * small();
+    for (int term = 0; term < 3; ++term) sum = sum + ((term == 2 ? sum : x) + small()) / (small() + 8) * small();
+    for (int64_t value = 1; value <= 40; value += 3) {
+      const int64_t actual = evaluate(sum, [&](const Symbol&) { return value; });
+      INFO(to_string(sum));
+      REQUIRE((sum.lower() <= actual && actual <= sum.upper()));
+    }
+  }
+}
+
 TEST_CASE("an overflow saturates, and division rounds down") {
   CHECK(Dim(int64_t{1} << 40) * (int64_t{1} << 40) == INT64_MAX);
   CHECK(Dim(-7) / 2 == -4);
