@@ -2,13 +2,12 @@
 #include <utility>
 
 #include "lib/primitives/definition.h"
+#include "lib/primitives/region_bins.h"
 
 namespace nopal::primitives {
 namespace {
 
 using schema::RegionKind;
-
-constexpr int most_samples = 4096;  // along one axis of a bin
 
 Fault infer_region_pool(const Inference& step) {
   const auto& params = step.params<schema::RegionPool>();
@@ -26,39 +25,15 @@ Fault infer_region_pool(const Inference& step) {
   return nullptr;
 }
 
-// The two pixels that a sample lies between, as offsets, and their weights.
-struct Neighbours {
-  std::array<int64_t, 2> offsets{};
-  std::array<float, 2> weights{};
-};
-
-// One axis of one bin of a region.
-struct BinSide {
-  float region_start, length;
-  int64_t number;
-  int64_t size, stride;  // of the picture
-
-  float sample_count(int given) const { return given > 0 ? static_cast<float>(given) : std::ceil(length); }
-
-  // A sample that is more than a pixel outside the picture has no weight.
-  Neighbours sample(int index, float count) const {
-    const float at =
-        region_start + static_cast<float>(number) * length + (static_cast<float>(index) + 0.5F) * length / count;
-    if (std::isnan(at) || at < -1 || at > static_cast<float>(size)) return {};
-    const int64_t low = std::clamp(static_cast<int64_t>(at), int64_t{0}, size - 1), high = std::min(low + 1, size - 1);
-    const float fraction = low == high ? 0 : std::max(at, 0.0F) - static_cast<float>(low);
-    return {{low * stride, high * stride}, {1 - fraction, fraction}};
-  }
-
-  // The pixels that the bin touches are from the first of these up to the second.
-  std::pair<int64_t, int64_t> pixels() const {
-    const auto inside = [this](float at) {
-      return at > 0 ? std::min(static_cast<int64_t>(std::min(at, static_cast<float>(size))), size) : 0;
-    };
-    return {inside(region_start + std::floor(static_cast<float>(number) * length)),
-            inside(region_start + std::ceil(static_cast<float>(number + 1) * length))};
-  }
-};
+// The pixels that a bin touches are from the first of these up to the second.
+std::pair<int64_t, int64_t> pixels_of(const BinSide& side) {
+  const auto inside = [&](float offset) {
+    const float at = std::min(side.region_start + offset, static_cast<float>(side.size));
+    return at > 0 ? std::min(static_cast<int64_t>(at), side.size) : 0;
+  };
+  return {inside(std::floor(static_cast<float>(side.number) * side.length)),
+          inside(std::ceil(static_cast<float>(side.number + 1) * side.length))};
+}
 
 struct Bin {
   const float* picture;
@@ -86,7 +61,7 @@ void add_sample(const Bin& bin, const Neighbours& row, const Neighbours& column,
 
 Fault pool_samples(const Bin& bin, const schema::RegionPool& params) {
   const float rows = bin.down.sample_count(params.samples()), columns = bin.across.sample_count(params.samples());
-  if (rows > most_samples || columns > most_samples) return "a region's bin is more than 4096 pixels long";
+  if (rows > most_bin_samples || columns > most_bin_samples) return "a region's bin is more than 4096 pixels long";
   const bool has_samples = rows > 0 && columns > 0, averages = params.kind() == RegionKind::average;
   std::ranges::fill(bin.result, averages || !has_samples ? 0 : -INFINITY);
   if (!has_samples) return nullptr;
@@ -100,8 +75,8 @@ Fault pool_samples(const Bin& bin, const schema::RegionPool& params) {
 }
 
 void pool_pixels(const Bin& bin) {
-  const auto [top, bottom] = bin.down.pixels();
-  const auto [left, right] = bin.across.pixels();
+  const auto [top, bottom] = pixels_of(bin.down);
+  const auto [left, right] = pixels_of(bin.across);
   std::ranges::fill(bin.result, top < bottom && left < right ? -INFINITY : 0);
   for (int64_t row = top; row < bottom; ++row) {
     for (int64_t column = left; column < right; ++column) {

@@ -198,6 +198,16 @@ class CaseWriter {
   }
 
   // Integers have ties.
+  std::string region_average() {
+    const Sizes shape{2, between(1, 9), between(1, 9), channels()};
+    const int count = pick({1, 9});
+    const std::string x = tensor("f32", shape), regions = integers("f32", {count, 4}, [&] { return between(-3, 11); });
+    const std::string pictures = integers("i64", {count}, [&] { return between(0, 1); });
+    const int rows = between(1, 3), columns = between(1, 3), samples = between(0, 2);
+    return node(fmt::format("region_pool {}, {}, {} {{rows: {}, columns: {}, samples: {}}}", x, regions, pictures, rows,
+                            columns, samples));
+  }
+
   std::string top_k() {
     const Sizes shape{between(1, 5), pick({1, 7, 300})};
     const int k = chance(2) ? 1 : between(1, shape[1]);
@@ -404,18 +414,19 @@ class CaseWriter {
 const std::vector<std::string>& kernel_cases() {
   static const std::vector<std::string> cases = [] {
     const std::pair<std::string (CaseWriter::*)(), int> families[] = {
-        {&CaseWriter::dense_conv, 150}, {&CaseWriter::depthwise_conv, 120},
-        {&CaseWriter::matmul, 50},      {&CaseWriter::elementwise, 4 * function_count},
-        {&CaseWriter::pool, 50},        {&CaseWriter::reduce, 40},
-        {&CaseWriter::softmax, 30},     {&CaseWriter::transpose, 50},
-        {&CaseWriter::slice, 20},       {&CaseWriter::concat, 20},
-        {&CaseWriter::half_layer, 30},  {&CaseWriter::scaled_layer, 120},
-        {&CaseWriter::pad, 40},         {&CaseWriter::reshape, 15},
-        {&CaseWriter::broadcast, 15},   {&CaseWriter::arithmetic, 112},
-        {&CaseWriter::select, 15},      {&CaseWriter::cast, 36},
-        {&CaseWriter::gather, 30},      {&CaseWriter::scatter, 30},
-        {&CaseWriter::resize, 30},      {&CaseWriter::scan, 12},
-        {&CaseWriter::iota, 2},         {&CaseWriter::top_k, 15}};
+        {&CaseWriter::dense_conv, 150},   {&CaseWriter::depthwise_conv, 120},
+        {&CaseWriter::matmul, 50},        {&CaseWriter::elementwise, 4 * function_count},
+        {&CaseWriter::pool, 50},          {&CaseWriter::reduce, 40},
+        {&CaseWriter::softmax, 30},       {&CaseWriter::transpose, 50},
+        {&CaseWriter::slice, 20},         {&CaseWriter::concat, 20},
+        {&CaseWriter::half_layer, 30},    {&CaseWriter::scaled_layer, 120},
+        {&CaseWriter::pad, 40},           {&CaseWriter::reshape, 15},
+        {&CaseWriter::broadcast, 15},     {&CaseWriter::arithmetic, 112},
+        {&CaseWriter::select, 15},        {&CaseWriter::cast, 36},
+        {&CaseWriter::gather, 30},        {&CaseWriter::scatter, 30},
+        {&CaseWriter::resize, 30},        {&CaseWriter::scan, 12},
+        {&CaseWriter::iota, 2},           {&CaseWriter::top_k, 15},
+        {&CaseWriter::region_average, 20}};
     std::vector<std::string> texts;
     for (const auto& [write, count] : families) {
       for (int i = 0; i < count; ++i) texts.push_back((CaseWriter(static_cast<int>(texts.size())).*write)());
