@@ -110,7 +110,15 @@ Value& lower_concat(Lowering& n) {
   std::erase_if(pieces, [&](const Value* piece) {
     return piece->shape() == Shape{0} || (axis < piece->rank() && piece->shape()[axis] == 0);
   });
-  return pieces.empty() ? *first : n.concat(pieces, axis);
+  if (pieces.empty()) return *first;
+  // A first piece that is empty still says how the other sizes are spelt, which a loop that appends to it relies on.
+  Value& y = n.concat(pieces, axis);
+  Sizes sizes = sizes_of(y);
+  for (int other = 0; first->rank() == y.rank() && other < y.rank(); ++other) {
+    if (other != axis && !sizes[other].is_constant() && !first->shape()[other].is_constant())
+      sizes[other] = first->shape()[other];
+  }
+  return n.broadcast(y, sizes);
 }
 
 // Equal parts, with a smaller last one if need be.
