@@ -155,6 +155,19 @@ ResolvedInput resolve_input(const OnnxValue& input, const PinnedShapes& pinned, 
   }
 }
 
+// --dim may also name a size inside the model, so a misspelling shows only as an input's size that is left open.
+void expect_no_misspelling(const std::vector<Symbol>& dims, const std::set<std::string>& declared,
+                           const SymbolSizes& symbols) {
+  std::vector<std::string> open;
+  std::ranges::copy_if(declared, std::back_inserter(open),
+                       [&](const std::string& name) { return !symbols.contains(name); });
+  for (const Symbol& dim : dims) {
+    const std::string advice = suggest(dim.name, open);
+    if (declared.contains(dim.name) || !advice.starts_with("did you mean")) continue;
+    throw Error("--dim: the model's inputs have no dimension named '{}'", dim.name).advise("{}", advice);
+  }
+}
+
 }  // namespace
 
 std::set<std::string> dimension_names(const std::vector<OnnxValue>& inputs) {
@@ -182,6 +195,8 @@ std::vector<ResolvedInput> resolve_inputs(const std::vector<OnnxValue>& inputs, 
       default_leading_size(input, symbols, notes);
     }
   }
+
+  if (unneeded.empty()) expect_no_misspelling(options.dims, dimension_names(inputs), symbols);
 
   std::vector<ResolvedInput> resolved;
   resolved.reserve(inputs.size());

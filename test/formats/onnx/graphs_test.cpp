@@ -59,7 +59,7 @@ TEST_CASE("one run lists all that is unsupported") {
                           node("Twiddle", {"b"}, {"c"}) + node("Relu", {"x"}, {"d"}, attribute("leak", "f: 1")) +
                           node("Gelu", {"x"}, {"e"}, attribute("approximate", "s: 'cubic'")) +
                           node("Cast", {"x"}, {"sizes"}, attribute("to", "i: 7")) +
-                          node("Reshape", {"x", "sizes"}, {"f"}) + node("Sum", {"c", "d", "e", "f"}, {"y"})));
+                          node("Unsqueeze", {"x", "sizes"}, {"f"}) + node("Sum", {"c", "d", "e", "f"}, {"y"})));
   for (const char* part :
        {"Frobnicate", "node 'first'", "Twiddle", "attribute 'leak'", "'cubic'", "'sizes' is computed at run time"}) {
     CHECK_THAT(message, ContainsSubstring(part));
