@@ -41,6 +41,9 @@ class Flow {
 
   void note(const std::string& text);
 
+  // Whether a loop may be lowered once more. Attempts at nested loops multiply, so a model has only so many.
+  bool may_retry() { return --retries_left_ >= 0; }
+
   Value& hold(Emitter& n, Sequence sequence);
   Value& hold_items(Emitter& n, const std::vector<Value*>& items);
   Value& hold_nothing(Emitter& n);
@@ -54,6 +57,7 @@ class Flow {
   bool is_container(const Value& value) const { return sequences_.contains(&value) || is_nothing(value); }
 
  private:
+  int64_t retries_left_ = 4096;
   std::unordered_map<const Value*, Sequence> sequences_;
   std::unordered_set<const Value*> nothings_;
 };

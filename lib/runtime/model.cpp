@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lib/primitives/markers.h"
 #include "lib/runtime/sizes.h"
 #include "lib/runtime/verify.h"
 
@@ -142,7 +143,9 @@ const schema::Binding* binding_of(const schema::Plan& plan, uint32_t step) {
 }
 
 const char* kernel_of(const schema::Program& program, const schema::Plan& plan, uint32_t step) {
-  if (const auto* custom = program.steps()->Get(step)->op()->primitive_as_Custom()) return custom->name()->c_str();
+  const schema::Op& op = *program.steps()->Get(step)->op();
+  if (const auto* custom = op.primitive_as_Custom()) return custom->name()->c_str();
+  if (is_marker(op.primitive_type())) return "control";
   const schema::Binding* binding = binding_of(plan, step);
   return binding != nullptr ? binding->kernel()->c_str() : format::reference_plan;
 }

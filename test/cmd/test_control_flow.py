@@ -313,6 +313,15 @@ def test_nested_loops_slice_by_their_iteration(tmp_path):
     model.check([floats(6)], [floats(6, seed=1)])
 
 
+def test_attempts_at_deeply_nested_loops_end(tmp_path):
+    nodes = "y0 = Twiddle(x)"
+    for n in range(20):
+        ports = f"(int64 i{n}, bool c{n}, float[2] h{n}) => (bool go{n}, float[] y{n})"
+        nodes = f"y{n + 1} = Loop(two, yes, x) <body = b {ports} {{ go{n} = Identity(c{n})  {nodes} }}>"
+    model = Model(tmp_path, f"(float[2] x) => (float[] y20) {{ {nodes} }}", two=np.array(2), yes=np.array(True))
+    assert "Twiddle: the operator is not supported" in model.convert(status=2).stderr
+
+
 @pytest.mark.parametrize("steps", ["3", "1..7"])
 def test_scan_follows_axes_and_directions(tmp_path, steps):
     model = Model(

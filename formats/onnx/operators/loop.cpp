@@ -121,8 +121,8 @@ class RolledLoop {
     }
     const LoopResults results = emit_loop(n_, start, [this](const Iteration& iteration) { return iterate(iteration); });
     if (always_goes_on_ && is_true(*loop_.condition) && bound_ == loop_.known_trips()) return outputs(results, bound_);
-    if (const auto count = always_goes_on_ ? std::nullopt : count_iterations(*results.count->producer()))
-      throw Counted{*count};
+    const std::optional<int64_t> count = always_goes_on_ ? std::nullopt : count_iterations(*results.count->producer());
+    if (count && flow_.may_retry()) throw Counted{*count};
     if (!own && !given) {
       flow_.note(
           fmt::format("nothing in the model bounds the Loop that makes '{}', so a run fails if it goes past {} "
@@ -171,7 +171,7 @@ class RolledLoop {
   void expect_no_growth(const std::vector<Value*>& nexts) const {
     Growths growths;
     for (size_t i = 0; i < nexts.size(); ++i) growths.push_back(growth_between(*loop_.firsts[i], *nexts[i]));
-    if (!std::ranges::all_of(growths, &Sizes::empty)) throw Grows{growths};
+    if (!std::ranges::all_of(growths, &Sizes::empty) && flow_.may_retry()) throw Grows{growths};
   }
 
   void hand_over(size_t index, const Value& argument, Value& next, Dim number, Handover& handover) {
@@ -305,6 +305,7 @@ std::vector<Value*> in_first_form_that_serves(const LoopNode& loop) {
     }
     flow.unsupported = earlier;
     flow.notes.resize(notes);
+    if (!flow.may_retry()) break;
   }
   flow.unsupported = causes;
   std::rethrow_exception(failure);
