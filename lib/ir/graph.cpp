@@ -17,7 +17,8 @@ namespace {
 std::vector<const Node*> setters_in_block_before(const std::list<Node>& nodes, std::list<Node>::const_iterator end) {
   std::vector<const Node*> setters;
   if (!ends_block(end->op().primitive())) return setters;
-  for (auto inner = end; inner != nodes.begin() && &*--inner != end->input().producer();) {
+  const Node* beginning = end->input().producer();
+  for (auto inner = std::make_reverse_iterator(end); inner != nodes.rend() && &*inner != beginning; ++inner) {
     if (inner->is<schema::SetSize>()) setters.push_back(&*inner);
   }
   return setters;

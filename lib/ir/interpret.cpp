@@ -135,8 +135,9 @@ class Interpreter {
   void run_node(const Node& node) {
     if (const std::optional<Symbol> symbol = symbol_set_by(node))
       symbols_[symbol->name] = std::clamp(number(node.input()), symbol->lower, symbol->upper);
-    define(node,
-           run(node.computation(), [this](const Value* value) -> const Array& { return array_of(value); }, value_of_));
+    define(node, run(
+                     node.computation(), [this](const Value* value) -> const Array& { return array_of(value); },
+                     symbol_values()));
   }
 
   // These two return the position of their last marker.
@@ -156,7 +157,7 @@ class Interpreter {
     std::vector<std::vector<std::byte>> stacks(last->outputs().size() - 1 - carried);
     int64_t done = 0;
     for (const Value* condition = &first->input(1); number(*condition) != 0 && done < number(first->input()); ++done) {
-      if (done == evaluate(first->dims()[0], value_of_))
+      if (done == evaluate(first->dims()[0], symbol_values()))
         throw Error("the loop '{}' passes its bound", first->output().name);
       state.insert(state.begin(), Array::scalar(done));
       for (const Array& scanned : std::span(given).subspan(carried)) {
@@ -183,10 +184,14 @@ class Interpreter {
 
   Array filled_up(const Type& type, std::vector<std::byte> bytes) const {
     Array array{.element = type.element};
-    for (const Dim size : type.shape) array.shape.push_back(evaluate(size, value_of_));
+    for (const Dim size : type.shape) array.shape.push_back(evaluate(size, symbol_values()));
     bytes.resize(array.count() * size_of(type.element));
     array.bytes = Bytes::own(std::move(bytes));
     return array;
+  }
+
+  std::function<int64_t(const Symbol&)> symbol_values() const {
+    return [this](const Symbol& symbol) { return symbols_.at(symbol.name); };
   }
 
   Position position_of_end(Position block) const {
@@ -207,7 +212,6 @@ class Interpreter {
   Position end_;
   std::unordered_map<const Value*, Array> arrays_;
   std::map<std::string, int64_t> symbols_;
-  std::function<int64_t(const Symbol&)> value_of_ = [this](const Symbol& symbol) { return symbols_.at(symbol.name); };
 };
 
 }  // namespace

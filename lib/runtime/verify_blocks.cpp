@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "lib/primitives/markers.h"
 #include "lib/runtime/model.h"
@@ -16,7 +17,7 @@ Fault check_loop_ends(const schema::Step& loop, const schema::Step& end) {
     return "carries other tensors than its loop";
   for (const schema::Step* step : {&loop, &end}) {
     const size_t outputs = step->outputs()->size();
-    if (outputs <= static_cast<size_t>(last->carried()) || step->inputs()->size() != outputs + 1)
+    if (std::cmp_less_equal(outputs, last->carried()) || step->inputs()->size() != outputs + 1)
       return "lacks tensors that its loop carries";
   }
   const bool has_one_bound =
