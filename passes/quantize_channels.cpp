@@ -70,6 +70,7 @@ bool can_move_codes(const Node& node, ScaleAxis output_axis) {
     case schema::Primitive::Reshape:
     case schema::Primitive::Transpose:
     case schema::Primitive::Slice: return true;
+    case schema::Primitive::Resize: return node.inputs().size() == 2;  // with no weights, it only copies
     case schema::Primitive::Pool:
       return node.op().get<schema::Pool>().kind == schema::PoolKind::max && !holds_a_fill(node.input());
     case schema::Primitive::Concat:
@@ -89,6 +90,7 @@ ScaleAxis input_scale_axis(const Node& node, ScaleAxis output_axis) {
     case schema::Primitive::Reshape: return axis_before_reshape(x, node.output(), axis);
     case schema::Primitive::Transpose: return node.op().get<schema::Transpose>().perm[axis];
     case schema::Primitive::Slice: return same_axis_if(node.dims()[axis].is_constant());
+    case schema::Primitive::Resize: return same_axis_if(axis != node.op().get<schema::Resize>().axis);
     case schema::Primitive::Pool: return same_axis_if(axis == x.rank() - 1);
     case schema::Primitive::Pad:  // one fill must be every channel's zero
       return same_axis_if(!pads_with_a_constant(node) && node.dims()[axis] == 0 && node.dims()[x.rank() + axis] == 0);

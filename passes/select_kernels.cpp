@@ -113,7 +113,10 @@ class Selector : Binder {
 
     Binding binding = bind(driver, params, {std::string(microkernel->name)});
     binding.kernel = microkernel->name;
-    if (params.is_chained != 0) binding.routines.push_back(routine("stages"));
+    if (params.is_chained != 0) {
+      const auto rest = std::span(node.stages()).subspan(params.inline_stages());
+      binding.routines.push_back(routine(is_one_activation(rest) ? "activation" : "stages"));
+    }
     return binding;
   }
 
@@ -124,8 +127,21 @@ class Selector : Binder {
     std::vector<int> sizes;
     for (int axis = 1; axis < weights.rank() - 1; ++axis) sizes.push_back(static_cast<int>(weights[axis].upper()));
     const bool is_depthwise = params.groups > 1 && weights[0] == params.groups && weights.back() == 1;
-    return layer(node, is_depthwise ? "depthwise" : "gemm",
-                 {.window = window_of(params, sizes), .groups = params.groups});
+    const kernels::LayerParams layer_params{.window = window_of(params, sizes), .groups = params.groups};
+    MaybeBinding binding = layer(node, is_depthwise ? "depthwise" : "gemm", layer_params);
+    if (binding && suits_direct(node, layer_params)) binding->routines[0] = routine("direct");
+    return binding;
+  }
+
+  // Its rows must be long enough to fill tiles, and its runs of taps to be worth a pause in the sums.
+  bool suits_direct(const Node& conv, const kernels::LayerParams& params) const {
+    constexpr int64_t least_width = 48, least_terms = 24;
+    const Value& weights = conv.input(1);
+    const kernels::WindowAxis& across = params.window.across;
+    const int64_t terms = weights.shape().back().upper() * (across.dilation == 1 ? across.size : 1);
+    return weights.type.element == ElementType::f32 && params.groups == 1 && across.size > across.stride &&
+           terms >= least_terms && conv.output().shape()[conv.output().rank() - 2].upper() >= least_width &&
+           weights.type.max_bytes() <= target_.l2_bytes / 2;
   }
 
   MaybeBinding scaled_layer(const Node& node) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lib/kernels/activations.h"
 #include "lib/kernels/walk_params.h"
 
 namespace nopal {
@@ -16,6 +17,18 @@ bool has_tiny_result(const Node& node) {
 }
 
 }  // namespace
+
+bool is_one_activation(std::span<const Stage> stages) {
+  const auto is_for_channels = [](const Value* operand) {
+    const Shape& shape = operand->shape();
+    return operand->type.element == ElementType::f32 && (shape.rank() == 0 || shape.count() == shape.back());
+  };
+  if (stages.empty() || stages.size() > 2 || std::ranges::count(kernels::activations, stages[0].function) == 0)
+    return false;
+  return std::ranges::all_of(stages[0].operands, is_for_channels) &&
+         (stages.size() == 1 ||
+          (stages[1].function == Function::affine && std::ranges::all_of(stages[1].operands, is_for_channels)));
+}
 
 void choose_stage_routines(Graph& graph, const Binder& binder) {
   const std::string general = binder.routine("stages");

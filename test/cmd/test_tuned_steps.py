@@ -51,6 +51,14 @@ CASES = {
            y = Softmax<axis = 1>(d)""",
         {"w": floats(8, 1, 4, 4), "pads": [0, 0, 2, 1, 0, 0, 3, 2], "scales": np.float32([1, 1, 1.5, 2])},
     ),
+    "wide": (
+        floats(1, 8, 9, 100),
+        """a = Conv<pads = [1, 1, 1, 1]>(x, first)
+           b = PRelu(a, slopes)
+           c = Conv<pads = [2, 2, 2, 2]>(b, second)
+           y = HardSwish(c)""",
+        {"first": floats(20, 8, 3, 3) / 8, "slopes": floats(20, 1, 1), "second": floats(3, 20, 5, 5) / 8},
+    ),
     "reductions": (
         floats(3, 4, 5, 6),
         """a = ReduceMean(x, apart)

@@ -29,13 +29,15 @@ class Registers {
         tile_.weights + column_ / panel_columns * tile_.panel_bytes + column_ % panel_columns * bytes;
     const int64_t pitch = tile_.terms_pitch, panel_bytes = tile_.panel_bytes,
                   prefetch_step = tile_.prefetch_step / (4 / bytes);
-    for (int64_t step = 0, steps = tile_.steps; step < steps; ++step, panels += panel_columns * bytes) {
+    int64_t step = 0;
+    if constexpr (Kind == Layer::gemm && lanes == 16 && Rows > 4 && Vectors <= 2) {
+      step = multiply_unrolled(sums, terms, panels, prefetch, prefetch_step);
+      terms += step * Products::depth;
+      panels += step * panel_columns * bytes;
+    }
+    for (const int64_t steps = tile_.steps; step < steps; ++step, panels += panel_columns * bytes) {
       typename Products::Weights weights[Vectors];
-      NOPAL_UNROLL
-      for (int64_t v = 0; v < Vectors; ++v) {
-        weights[v] = Products::load_weights(panels + v * lanes / panel_columns * panel_bytes +
-                                            v * lanes % panel_columns * bytes);
-      }
+      load_step(panels, panel_bytes, weights);
       if constexpr (Kind == Layer::gemm) {
         __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);  // NOLINT(performance-no-int-to-ptr)
         prefetch += prefetch_step;
@@ -97,6 +99,44 @@ class Registers {
   }
 
  private:
+  NOPAL_INLINE static void load_step(const uint8_t* panels, int64_t panel_bytes,
+                                     typename Products::Weights (&weights)[Vectors]) {
+    NOPAL_UNROLL
+    for (int64_t v = 0; v < Vectors; ++v) {
+      weights[v] = Products::load_weights(panels + v * lanes / panel_columns * panel_bytes +
+                                          v * lanes % panel_columns * column_bytes<Products>);
+    }
+  }
+
+  // A narrow tile has few products for each term, so finding the terms would take as long as multiplying them. Here
+  // each row keeps a pointer, which moves once for several steps. Returns the steps done.
+  NOPAL_INLINE int64_t multiply_unrolled(typename Products::Sums (&sums)[Rows][Vectors], const Products::Term* terms,
+                                         const uint8_t* panels, uintptr_t& prefetch, int64_t prefetch_step) const {
+    constexpr int64_t together = 4, step_size = panel_columns * column_bytes<Products>;
+    const int64_t steps = tile_.steps / together * together, panel_bytes = tile_.panel_bytes;
+    const typename Products::Term* rows[Rows];
+    NOPAL_UNROLL
+    for (int64_t r = 0; r < Rows; ++r) rows[r] = terms + r * tile_.terms_pitch;
+    for (const uint8_t* end = panels + steps * step_size; panels != end; panels += together * step_size) {
+      NOPAL_UNROLL
+      for (int64_t i = 0; i < together; ++i) {
+        typename Products::Weights weights[Vectors];
+        load_step(panels + i * step_size, panel_bytes, weights);
+        __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+        prefetch += prefetch_step;
+        each([&](int64_t r, int64_t v) {
+          sums[r][v] = Products::add(sums[r][v], Products::repeat_terms(rows[r] + i * Products::depth), weights[v]);
+        });
+      }
+      NOPAL_UNROLL
+      for (auto*& row : rows) {
+        row += together * Products::depth;
+        __asm__("" : "+r"(row));  // or the compiler goes back to one index
+      }
+    }
+    return steps;
+  }
+
   NOPAL_INLINE int64_t lanes_in(int64_t vector) const {
     return vector < Vectors - 1 ? lanes : columns_ - vector * lanes;
   }

@@ -29,6 +29,11 @@ struct Place {
 
   uint8_t* first_in(const View& view) const { return view.data + row * view.row_stride + column * view.column_stride; }
   int64_t step_in(const View& view) const { return goes_down ? view.row_stride : view.column_stride * lanes; }
+
+  template <int batch>
+  bool is_whole() const {
+    return count == batch && valid_lanes == lanes;
+  }
 };
 
 // `load_one` is given the address of each vector. Those beyond the count repeat the last.
@@ -53,6 +58,10 @@ NOPAL_INLINE void fetch(const View& view, const Place& place, Floats (&x)[batch]
                [&](const uint8_t* at) { return splat(view.holds_codes ? static_cast<float>(*at) : load<float>(at)); });
   } else if (view.holds_codes) {
     fetch_with(view, place, x, [&](const uint8_t* at) { return load_numbers(at, place.valid_lanes); });
+  } else if (batch > 1 && place.is_whole<batch>()) {
+    const uint8_t* first = place.first_in(view);
+    NOPAL_UNROLL
+    for (int i = 0; i < batch; ++i) x[i] = load<Floats>(first + i * place.step_in(view));
   } else {
     fetch_with(view, place, x,
                [&](const uint8_t* at) { return load_numbers(reinterpret_cast<const float*>(at), place.valid_lanes); });
@@ -63,6 +72,11 @@ template <class Output, int batch>
 NOPAL_INLINE void deliver(const View& view, const Place& place, const Floats (&x)[batch]) {
   uint8_t* address = place.first_in(view);
   const int64_t step = place.step_in(view);
+  if (sizeof(Output) == sizeof(float) && batch > 1 && place.is_whole<batch>()) {
+    NOPAL_UNROLL
+    for (int i = 0; i < batch; ++i) store(address + i * step, x[i]);
+    return;
+  }
   NOPAL_UNROLL
   for (int i = 0; i < batch; ++i) {
     if (i < place.count) store_numbers(reinterpret_cast<Output*>(address + i * step), {x[i]}, place.valid_lanes);

@@ -10,6 +10,7 @@
 
 #include "lib/ir/symbolic.h"
 #include "lib/ir/text.h"
+#include "lib/kernels/activations.h"
 
 namespace nopal {
 namespace {
@@ -24,6 +25,19 @@ class CaseWriter {
 
   std::string dense_conv() { return conv(pick({1, 1, 1, 2, 3}), pick({1, 3, 4, 8, 13, 32, 70}), channels()); }
   std::string depthwise_conv() { return conv(std::max(2, pick({channels(), channels(), 200, 328})), 1, 1); }
+
+  // For the driver that doesn't gather.
+  std::string wide_conv() {
+    const int inputs = pick({24, 29}), stride = between(1, 2), height = between(1, 3);
+    const Sizes input{between(1, 2), height + between(0, 3), 48 * stride + between(6, 30), inputs};
+    const std::string x = tensor("f32", input),
+                      weights = tensor("f32", {pick({5, 16, 67}), (height + 1) / 2, 3, inputs});
+    const Sizes strides{between(1, 2), stride}, dilations{between(1, 2), between(1, 2)};
+    const Sizes pads{between(0, 2), between(0, 3), between(0, 2), between(0, 3)};
+    return with_epilogue(fmt::format("conv {}, {} {{stride: {}, dilation: {}, pads: {}}}", x, weights, list(strides),
+                                     list(dilations), list(pads)),
+                         false);
+  }
 
   // Long sums and wide outputs are cut into blocks.
   std::string matmul() {
@@ -307,6 +321,12 @@ class CaseWriter {
     return text;
   }
 
+  std::string activation(int channels) {
+    const Function function = kernels::activations[number_ % std::size(kernels::activations)];
+    const std::string text = stage(function, {channels});
+    return chance(2) ? text : text + stage(Function::affine, {channels});
+  }
+
   std::string finish(const std::string& call, const Sizes& shape) {
     return node(call, fmt::format(": {}{}", number_type(), list(shape)));
   }
@@ -388,6 +408,7 @@ class CaseWriter {
     else if (chance(3))
       call += (" | add_scaled " + tensor(type, shape)).append(", " + per_channel());
     if (chance(2)) call += chance(2) ? " | max 0" : " | clamp -1, 200";
+    if (chance(4)) return finish(call + activation(shape.back()), shape);
     return finish(chance(2) ? call : call + stages(shape), shape);
   }
 
@@ -413,20 +434,32 @@ class CaseWriter {
 
 const std::vector<std::string>& kernel_cases() {
   static const std::vector<std::string> cases = [] {
-    const std::pair<std::string (CaseWriter::*)(), int> families[] = {
-        {&CaseWriter::dense_conv, 150},   {&CaseWriter::depthwise_conv, 120},
-        {&CaseWriter::matmul, 50},        {&CaseWriter::elementwise, 4 * function_count},
-        {&CaseWriter::pool, 50},          {&CaseWriter::reduce, 40},
-        {&CaseWriter::softmax, 30},       {&CaseWriter::transpose, 50},
-        {&CaseWriter::slice, 20},         {&CaseWriter::concat, 20},
-        {&CaseWriter::half_layer, 30},    {&CaseWriter::scaled_layer, 120},
-        {&CaseWriter::pad, 40},           {&CaseWriter::reshape, 15},
-        {&CaseWriter::broadcast, 15},     {&CaseWriter::arithmetic, 112},
-        {&CaseWriter::select, 15},        {&CaseWriter::cast, 36},
-        {&CaseWriter::gather, 30},        {&CaseWriter::scatter, 30},
-        {&CaseWriter::resize, 30},        {&CaseWriter::scan, 12},
-        {&CaseWriter::iota, 2},           {&CaseWriter::top_k, 15},
-        {&CaseWriter::region_average, 20}};
+    const std::pair<std::string (CaseWriter::*)(), int> families[] = {{&CaseWriter::dense_conv, 150},
+                                                                      {&CaseWriter::depthwise_conv, 120},
+                                                                      {&CaseWriter::matmul, 50},
+                                                                      {&CaseWriter::elementwise, 4 * function_count},
+                                                                      {&CaseWriter::pool, 50},
+                                                                      {&CaseWriter::reduce, 40},
+                                                                      {&CaseWriter::softmax, 30},
+                                                                      {&CaseWriter::transpose, 50},
+                                                                      {&CaseWriter::slice, 20},
+                                                                      {&CaseWriter::concat, 20},
+                                                                      {&CaseWriter::half_layer, 30},
+                                                                      {&CaseWriter::scaled_layer, 120},
+                                                                      {&CaseWriter::pad, 40},
+                                                                      {&CaseWriter::reshape, 15},
+                                                                      {&CaseWriter::broadcast, 15},
+                                                                      {&CaseWriter::arithmetic, 112},
+                                                                      {&CaseWriter::select, 15},
+                                                                      {&CaseWriter::cast, 36},
+                                                                      {&CaseWriter::gather, 30},
+                                                                      {&CaseWriter::scatter, 30},
+                                                                      {&CaseWriter::resize, 30},
+                                                                      {&CaseWriter::scan, 12},
+                                                                      {&CaseWriter::iota, 2},
+                                                                      {&CaseWriter::top_k, 15},
+                                                                      {&CaseWriter::region_average, 20},
+                                                                      {&CaseWriter::wide_conv, 24}};
     std::vector<std::string> texts;
     for (const auto& [write, count] : families) {
       for (int i = 0; i < count; ++i) texts.push_back((CaseWriter(static_cast<int>(texts.size())).*write)());
