@@ -80,8 +80,11 @@ constexpr std::array quantized_passes = {
 
 #undef NOPAL_PASS
 
-void finish_pass(std::string_view name, const Graph& graph, const PassContext& context) {
+// A graph that outgrows the caches is verified only after a pipeline's last pass, or that would be a third of the time.
+void finish_pass(std::string_view name, const Graph& graph, const PassContext& context, bool is_last = false) {
+  constexpr size_t most_nodes_always_verified = 2000;
   if (context.after_pass) context.after_pass(name, graph);
+  if (!is_last && !context.after_pass && graph.nodes().size() > most_nodes_always_verified) return;
   try {
     verify(graph);
   } catch (const Error& error) {
@@ -93,7 +96,7 @@ void finish_pass(std::string_view name, const Graph& graph, const PassContext& c
 void run_passes(std::span<const Pass> passes, Graph& graph, PassContext& context) {
   for (const Pass& pass : passes) {
     pass.run(graph, context);
-    finish_pass(pass.name, graph, context);
+    finish_pass(pass.name, graph, context, &pass == &passes.back());
   }
 }
 
@@ -110,7 +113,7 @@ Lowered lower(const Graph& graph, const Target& target, PassContext& context) {
   pack_weights(lowered);
   finish_pass("pack_weights", lowered, context);
   const Arena arena = plan_memory(lowered, context.config.memory);
-  finish_pass("plan_memory", lowered, context);
+  finish_pass("plan_memory", lowered, context, true);
   check_memory_plan(lowered, arena.bytes);
   return {std::move(lowered), arena.bytes, arena.lower_bound_bytes};
 }

@@ -66,12 +66,34 @@ def slices(b: Builder, count: int) -> list[str]:
     return [b.op("Concat", *(b.op("Relu", piece) for piece in reversed(pieces)), axis=1)]
 
 
+def transformer_block(b: Builder, x: str) -> str:
+    """A norm and attention, in their decomposed forms."""
+    centred = b.op("Sub", x, b.op("ReduceMean", x, axes=[-1]))
+    variance = b.op("ReduceMean", b.op("Mul", centred, centred), axes=[-1])
+    normed = b.op("Div", centred, b.op("Sqrt", b.op("Add", variance, b.constant(np.float32(1e-5)))))
+    query, key, value = (b.op("MatMul", normed, b.weights(4, 4)) for _ in range(3))
+    scores = b.op("Softmax", b.op("MatMul", query, b.op("Transpose", key, perm=[0, 1, 3, 2])))
+    return b.op("Add", x, b.op("MatMul", scores, value))
+
+
+def choice(b: Builder, x: str) -> str:
+    def branch(kind: str) -> onnx.GraphProto:
+        name = f"{x}_{kind}"
+        result = helper.make_tensor_value_info(name, TensorProto.FLOAT, None)
+        return helper.make_graph([helper.make_node(kind, [x], [name])], name, [], [result])
+
+    condition = b.op("Less", b.op("ReduceMax", x, keepdims=0), b.weights())
+    return b.op("If", condition, then_branch=branch("Tanh"), else_branch=branch("Neg"))
+
+
 GRAPHS: dict[str, Callable[[Builder, int], list[str]]] = {
     "layers": lambda b, count: b.chain(count, lambda x: b.op("Relu", b.conv(x))),
     "residuals": lambda b, count: b.chain(count, lambda x: b.op("Tanh", b.op("Add", x, b.conv(x)))),
     "elementwise": lambda b, count: b.chain(count, lambda x: b.op("Tanh", b.op("Add", x, b.weights(4, 1, 1)))),
     "affine": lambda b, count: b.chain(count, lambda x: b.op("Add", x, b.weights(4, 1, 1))),
     "views": lambda b, count: b.chain(count, lambda x: b.op("Transpose", b.op("Relu", x), perm=[0, 2, 3, 1])),
+    "transformer": lambda b, count: b.chain(count, lambda x: transformer_block(b, x)),
+    "choices": lambda b, count: b.chain(count, lambda x: choice(b, x)),
     "shared_weights": shared_weights,
     "long_skips": long_skips,
     "slices": slices,
