@@ -1,5 +1,6 @@
 #include "formats/onnx/model.h"
 
+#include <google/protobuf/io/coded_stream.h>
 #include <onnx/onnx_pb.h>
 
 #include <bit>
@@ -8,6 +9,7 @@
 #include <string_view>
 #include <unordered_set>
 
+#include "formats/onnx/expansion.h"
 #include "formats/onnx/tensors.h"
 #include "lib/runtime/hash.h"
 #include "lib/support/files.h"
@@ -201,12 +203,19 @@ Error diagnose(std::string_view bytes) {
   return Error("this is not an ONNX model, or it is cut short or damaged").advise("download or export the model again");
 }
 
-// Protobuf gives up at 100 levels of messages, of which a graph takes three. What it has read by then is still there.
-constexpr int most_graph_depth = 30;
+// A graph takes three levels of messages, so Protobuf's own limit of 100 would be too low.
+bool parse_nested(const Bytes& file, onnx::ModelProto& proto) {
+  constexpr int levels_within_a_graph = 16;
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(file.data()),
+                                                static_cast<int>(file.size()));
+  stream.SetRecursionLimit(3 * most_nesting + levels_within_a_graph);
+  return proto.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage();
+}
 
+// What Protobuf had read when it gave up is still there.
 bool nests_too_deep(const onnx::ModelProto& unfinished) {
   const onnx::GraphProto* graph = &unfinished.graph();
-  for (int depth = 0; depth <= most_graph_depth; ++depth) {
+  for (int depth = 0; depth <= most_nesting; ++depth) {
     if (graph->node().empty() || graph->node().rbegin()->attribute().empty()) return false;
     graph = &graph->node().rbegin()->attribute().rbegin()->g();
   }
@@ -216,10 +225,9 @@ bool nests_too_deep(const onnx::ModelProto& unfinished) {
 OnnxModel parse_model(const Bytes& file) {
   onnx::ModelProto proto;
   if (file.size() > INT_MAX) throw diagnose(file.text());
-  const bool is_parsed = proto.ParseFromArray(file.data(), static_cast<int>(file.size()));
+  const bool is_parsed = parse_nested(file, proto);
   if (!is_parsed && nests_too_deep(proto)) {
-    throw Error("its branches and loops nest more than {} deep", most_graph_depth)
-        .advise("export it with fewer levels");
+    throw Error("its branches and loops nest more than {} deep", most_nesting).advise("export it with fewer levels");
   }
   if (!is_parsed || !proto.has_graph()) throw diagnose(file.text());
   OnnxModel model{.file_bytes = static_cast<int64_t>(file.size()),

@@ -66,12 +66,12 @@ def field(number, contents):
     return bytes([number * 8 + 2]) + length + bytes([size]) + contents
 
 
-@pytest.mark.parametrize("depth", [40, 5000])
+@pytest.mark.parametrize("depth", [80, 5000])
 def test_branches_that_nest_too_deep(tmp_path, depth):
     graph = b""
     for _ in range(depth):
         graph = field(1, field(4, b"If") + field(5, field(1, b"then_branch") + field(6, graph)))
-    assert "nest more than 30 deep" in refusal(tmp_path, field(7, graph))
+    assert "nest more than 64 deep" in refusal(tmp_path, field(7, graph))
 
 
 def test_functions_that_double_at_each_level(tmp_path):
