@@ -5,7 +5,8 @@
 #include <span>
 #include <string>
 
-#include "lib/runtime/session.h"
+#include "lib/runtime/runs.h"
+#include "lib/runtime/state.h"
 #include "lib/runtime/validate.h"
 #include "test/lib/runtime/handles.h"
 
@@ -30,6 +31,17 @@ int64_t iterations_at_most(const schema::Program& program) {
   return product;
 }
 
+// Twice, at the sizes that the session starts with.
+void feed_state_back(const runtime::Model& model) {
+  runtime::Session session(model);
+  runtime::State state(session);
+  if (model.program().state_count() == 0 || session.start(1) != NOPAL_OK || state.start() != NOPAL_OK) return;
+  const auto shape_of_input = [&](size_t i) { return runtime::shape_of(session.input(i)); };
+  for (int run = 0; run < 2; ++run) {
+    if (state.resize(shape_of_input) != NOPAL_OK || state.execute() != NOPAL_OK) return;
+  }
+}
+
 void load_and_run(std::string bundle) {
   if (bundle.size() >= sizeof(format::Header)) reseal(bundle, header_of(bundle));
   runtime::Model model;
@@ -38,6 +50,7 @@ void load_and_run(std::string bundle) {
 
   const Handles handles(bundle, {.no_native_code = true});
   if (handles.status != NOPAL_OK) return;
+  feed_state_back(model);
   runtime::Session session(model);
   size_t step = 0;
   if (session.start(1) != NOPAL_OK || runtime::validate(session, step) == NOPAL_OK) return;

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import node_cases
 import numpy as np
+import onnx.parser
+import test_state
 from PIL import Image
 from programs import BIN
 from random_blocks import random_graph
@@ -71,6 +73,13 @@ def models():
     chosen = [case for cases in by_operator.values() for case in cases[::3][:6]]
     found = [(node_cases.prepared(case)[0], node_cases.container_flags(case)) for case in chosen]
     found += [(graph.model(), graph.dim_flags()) for graph in map(random_graph, range(300))]
+    found += [
+        (
+            onnx.parser.parse_model(test_state.HEADER + text),
+            ["--state", "*_out=*", *["--dim", "length=0..6"] * ("length" in text)],
+        )
+        for text in test_state.MODELS.values()
+    ]
     return [(model.SerializeToString(), flags) for model, flags in found if model.ByteSize() <= MOST_BYTES // 2]
 
 

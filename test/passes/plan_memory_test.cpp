@@ -129,6 +129,23 @@ TEST_CASE("elementwise nodes, softmax and reshape stay in one buffer") {
   CHECK(plan.arena.bytes == 128);
 }
 
+TEST_CASE("state shares a place with its next value, unless one step has both") {
+  const Planned plan(R"(
+      input %x: f32[1, 8]
+      input %h: f32[1, 8]
+      input %c: f32[1, 8]
+      const %w: f32[8, 8]
+      %a = matmul %h, %w | add %x
+      %next_h = matmul %a, %w
+      %next_c = matmul %c, %w
+      %y = matmul %next_c, %w
+      output %y, %next_h, %next_c
+      state 2)");
+  CHECK(plan["next_h"] == plan["h"]);
+  CHECK(plan["next_c"] != plan["c"]);
+  CHECK(plan["y"] != plan["c"]);
+}
+
 TEST_CASE("a column range has no more rows than the product of its sizes' bounds") {
   const Planned plan(R"(
       dim h 3..9

@@ -1,3 +1,4 @@
+#include "lib/support/large_bytes.h"
 #include "test/formats/data/fixtures.h"
 #include "test/support/catch.h"
 
@@ -11,6 +12,17 @@ TEST_CASE("an array survives a .npy file") {
     CHECK(floats_in(parse_npy(file)) == floats_in(counting(shape)));
   }
   CHECK(floats_in(parse_npy_row(Bytes::own(to_npy(counting({3, 2}))), 2)) == std::vector<float>{4, 5});
+}
+
+TEST_CASE("a large buffer keeps its bytes when its pages are released, on the heap or in a file") {
+  for (const size_t size : {size_t{4} << 20, size_t{1025} << 20}) {
+    ByteBuffer buffer(size);
+    buffer.as<char>().front() = 'a';
+    buffer.as<char>().back() = 'z';
+    const Bytes bytes = std::move(buffer).finish();
+    release_pages(bytes.view().subspan(1));
+    CHECK(std::string{bytes.text().front(), bytes.text()[size / 2], bytes.text().back()} == std::string{'a', 0, 'z'});
+  }
 }
 
 TEST_CASE("a cut, lengthened or overflowing .npy file is refused") {

@@ -29,7 +29,7 @@ TEST_CASE("a settings file may have a byte order mark, comments and capitals") {
   CHECK(load_preprocessing(path.string()) == Preprocessing{.color = Color::bgr, .mean = {0.5, 0.5, 0.5}});
 }
 
-TEST_CASE("Hugging Face's older files give a bare size, whose meaning depends on the class") {
+TEST_CASE("the meaning of a size in Hugging Face's files depends on its form and on the class") {
   const auto geometry = [](std::string_view members) {
     const Preprocessing settings = parse_preprocessing(fmt::format(R"({{"feature_extractor_type": {}}})", members));
     return std::pair(settings.resize, settings.crop_fraction);
@@ -40,6 +40,14 @@ TEST_CASE("Hugging Face's older files give a bare size, whose meaning depends on
   CHECK(geometry(R"("ConvNextFeatureExtractor", "size": 224, "crop_pct": 0.9)") ==
         std::pair(Resize::shorter_side, 0.9));
   CHECK(geometry(R"("ConvNextFeatureExtractor", "size": 384, "crop_pct": 0.9)") == std::pair(Resize::stretch, 1.0));
+  CHECK(geometry(R"("ConvNextFeatureExtractor", "size": 224)") == std::pair(Resize::shorter_side, 0.875));
+  CHECK(geometry(R"("LevitFeatureExtractor", "size": 224, "crop_size": 224)") ==
+        std::pair(Resize::shorter_side, 0.875));
+  CHECK(geometry(R"("A", "size": [256, 256], "crop_size": [224, 224])") == std::pair(Resize::stretch, 0.875));
+  CHECK(geometry(R"("A", "size": {"height": 8, "width": 8, "shortest_edge": null})") ==
+        std::pair(Resize::stretch, 1.0));
+  CHECK_THAT(refusal_of([&] { geometry(R"("SamImageProcessor", "size": {"longest_edge": 1024})"); }),
+             ContainsSubstring("size.longest_edge"));
 }
 
 TEST_CASE("bad settings are refused with the key") {

@@ -3,7 +3,9 @@
 #include <array>
 #include <cstdlib>
 #include <filesystem>
+#include <optional>
 
+#include "lib/runtime/nopal_op.h"
 #include "lib/support/error.h"
 #include "lib/support/files.h"
 #include "test/lib/runtime/handles.h"
@@ -147,6 +149,65 @@ TEST_CASE("The C API gives the validation inputs, and times steps") {
   REQUIRE(nopal_session_profile(handles.session, nanoseconds.data(), 11) == NOPAL_OK);
   REQUIRE(sample.run(handles) == NOPAL_OK);
   CHECK(nanoseconds[2] > 0);
+}
+
+// Of a model whose one input and one output are each one float.
+std::optional<float> run_number(const Handles& handles, float x, size_t bytes = sizeof(float)) {
+  float y = 0;
+  const nopal_input input{sizeof input, &x, bytes};
+  nopal_output output{sizeof output, &y, sizeof y};
+  return nopal_session_run(handles.session, &input, 1, &output, 1) == NOPAL_OK ? std::optional(y) : std::nullopt;
+}
+
+TEST_CASE("A session keeps its state until a reset") {
+  const Graph graph = parse_graph(
+      "input %x: f32[1]\n input %sum: f32[1]\n %next = add %sum, %x\n %y = mul %next, 10\n output %y, %next\n state 1");
+  BundleContents contents = contents_of(graph);
+  contents.validation = recorded_run(graph);
+  const Bytes bundle = write_bundle(graph, contents);
+  const Handles handles(bundle.text());
+  CHECK(nopal_model_get_info(handles.model)->state_count == 1);
+  CHECK(std::string(nopal_model_state(handles.model, 0)->name) == "sum");
+  CHECK(nopal_model_input(handles.model, 1) == nullptr);
+
+  CHECK(run_number(handles, 1) == 10);
+  CHECK(run_number(handles, 2) == 30);
+  CHECK(run_number(handles, 5, 1) == std::nullopt);
+  CHECK(run_number(handles, 3) == 60);
+  CHECK(nopal_session_reset(handles.session) == NOPAL_OK);
+  CHECK(run_number(handles, 4) == 40);
+  CHECK(nopal_session_validate(handles.session, nullptr) == NOPAL_OK);
+  CHECK(run_number(handles, 5) == 50);
+}
+
+TEST_CASE("An app registers a package that it links") {
+  static constexpr nopal_op add_attribute{"test::Add",
+                                          [](const nopal_op_types* types) -> const char* {
+                                            types->outputs[0] = types->inputs[0];
+                                            return nullptr;
+                                          },
+                                          [](const nopal_op_call* call) -> const char* {
+                                            const float x = *static_cast<const float*>(call->inputs[0].data);
+                                            *static_cast<float*>(call->outputs[0].data) =
+                                                x + call->attributes[0].reals[0];
+                                            return x < 0 ? call->attributes[1].text : nullptr;
+                                          }};
+  static constexpr nopal_op_package package{NOPAL_OP_VERSION, &add_attribute, 1}, rival = package;
+  const Graph graph = parse_graph(R"(
+    input %x: f32[1]
+    %y = custom %x [1] {name: "test::Add", attributes: [{name: "a", reals: [2]}, {name: "b", text: "no}"}], elements: [0], ranks: [1]}
+    output %y)");
+  CHECK(to_string(parse_graph(to_string(graph))) == to_string(graph));
+  const Bytes bundle = write_bundle(graph, contents_of(graph));
+  CHECK(Handles(bundle.text()).status == NOPAL_BAD_OP_PACKAGE);
+
+  REQUIRE(nopal_register_op_package(&package) == NOPAL_OK);
+  CHECK(nopal_register_op_package(&package) == NOPAL_OK);
+  CHECK(nopal_register_op_package(&rival) == NOPAL_BAD_ARGUMENT);
+  const Handles handles(bundle.text());
+  CHECK(run_number(handles, 1) == 3);
+  CHECK(run_number(handles, -1) == std::nullopt);
+  CHECK_THAT(nopal_error_message(), ContainsSubstring("kernel test::Add): no}"));
 }
 
 TEST_CASE("A C program runs a bundle from a file") {

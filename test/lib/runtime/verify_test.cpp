@@ -1,10 +1,15 @@
+#include <unistd.h>
+
 #include <array>
+#include <fstream>
 #include <functional>
 #include <map>
 #include <random>
 
 #include "formats/bundle/container.h"
 #include "lib/runtime/session.h"
+#include "lib/support/error.h"
+#include "lib/support/files.h"
 #include "test/lib/runtime/handles.h"
 #include "test/support/catch.h"
 
@@ -50,6 +55,31 @@ std::string with_tables(const std::function<void(schema::BundleT&)>& edit, std::
 void check_refused(std::string_view bundle, nopal_status status, const std::string& words) {
   CHECK(Handles(bundle, {.verify_weights = true}).status == status);
   CHECK_THAT(nopal_error_message(), ContainsSubstring(words));
+}
+
+TEST_CASE("Weights may lie beyond 4 GB") {
+  constexpr uint64_t gap = uint64_t{5} << 30;  // a hole in the file, which takes neither disk nor time
+  const std::string near = with_tables([](schema::BundleT& tables) {
+    for (const auto& tensor : tables.program->tensors) {
+      if (tensor->data) *tensor->data = {tensor->data->offset() + gap, tensor->data->bytes()};
+    }
+  });
+  format::Header header = header_of(near);
+  const uint64_t weights_start = header.sections[format::weights].offset;
+  header.sections[format::weights].bytes += gap;
+  header.sections[format::code].offset += gap;
+  header.sections[format::validation].offset += gap;
+  header.file_bytes += gap;
+  header.checksum = header.hash_of_fields();
+
+  const auto path = std::filesystem::temp_directory_path() / fmt::format("nopal-far-{}.nopal", ::getpid());
+  std::ofstream file(path, std::ios::binary);
+  file.write(reinterpret_cast<const char*>(&header), sizeof header);
+  file << near.substr(sizeof header, weights_start - sizeof header);
+  file.seekp(gap, std::ios::cur) << near.substr(weights_start) << std::flush;
+  const Bytes mapped = read_file(path);
+  std::filesystem::remove(path);
+  CHECK(BundleSession(Bundle(mapped, "far")).first_difference() == std::nullopt);
 }
 
 TEST_CASE("A bundle that is cut anywhere is refused") {
