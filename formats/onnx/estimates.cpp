@@ -5,6 +5,7 @@
 #include <bit>
 #include <numeric>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "lib/primitives/elements.h"
 
@@ -222,9 +223,36 @@ Estimate sum_of_many(const Estimate& term, Dim count) {
   return interval_of(Operation::multiply, term, {0, static_cast<double>(count.upper())});
 }
 
+// The inputs from whose values something follows for the node's.
+std::span<Value* const> telling_inputs(const Node& node) {
+  using enum schema::Primitive;
+  constexpr std::array by_all = {Arithmetic, Concat, Elementwise, Pad, Select};
+  constexpr std::array by_first = {Broadcast, Cast, Gather, Iota, Reduce, Reshape, Scan, Slice, Transpose};
+  if (std::ranges::count(by_all, node.op().primitive()) > 0) return node.inputs();
+  return std::span(node.inputs()).first(std::ranges::count(by_first, node.op().primitive()));
+}
+
+// The nearest computed values, breadth first, so that a clamp's limits are reached however far back what it clamps
+// goes. Their number keeps the importer's time linear, and the estimator's recursion shallow.
+std::unordered_set<const Value*> values_to_follow(const KnownSizes& known, const Value& root) {
+  constexpr size_t most_visits = 400;
+  std::unordered_set<const Value*> followed;
+  std::vector<const Value*> queue{&root};
+  for (size_t i = 0; i < queue.size(); ++i) {  // NOLINT(modernize-loop-convert): the list grows
+    const Value& value = *queue[i];
+    const bool is_mask = value.type.element == ElementType::boolean && !is_itemized(value.shape());
+    if (value.producer() == nullptr || is_mask || known.of(value)) continue;
+    const std::span<Value* const> inputs = telling_inputs(*value.producer());
+    if (queue.size() + inputs.size() > most_visits || !followed.insert(&value).second) continue;
+    queue.insert(queue.end(), inputs.begin(), inputs.end());
+  }
+  return followed;
+}
+
 class Estimator {
  public:
-  explicit Estimator(const Workspace& workspace) : workspace_(workspace) {}
+  Estimator(const Workspace& workspace, const Value& root)
+      : workspace_(workspace), followed_(values_to_follow(workspace.known, root)) {}
 
   Estimates of(const Value& value) {
     if (const auto found = done_.find(&value); found != done_.end()) return found->second;
@@ -244,14 +272,6 @@ class Estimator {
     if (const auto size = workspace_.ledger.size_of(estimate.source, workspace_.graph)) estimate = exactly(*size);
   }
 
-  // Sizes come from a few nodes. The limit keeps the importer's time linear, and this recursion shallow.
-  bool is_worth_following(const Value& value) {
-    const bool is_mask = value.type.element == ElementType::boolean && !is_itemized(value.shape());
-    if (value.producer() == nullptr || is_mask || value.producer()->inputs().size() > inputs_left_) return false;
-    inputs_left_ -= value.producer()->inputs().size();
-    return true;
-  }
-
   Estimates derive(const Value& value) {
     Estimates estimates;
     if (const std::optional<Sizes> sizes = workspace_.known.of(value)) {
@@ -260,7 +280,7 @@ class Estimator {
       const Tensor tensor = value.constant().tensor();
       for (int64_t i = 0; i < tensor.count(); ++i) estimates.push_back(exactly_real(load_real(tensor, i)));
     } else {
-      return is_worth_following(value) ? computed_by(*value.producer()) : Estimates(1);
+      return followed_.contains(&value) ? computed_by(*value.producer()) : Estimates(1);
     }
     return estimates;
   }
@@ -385,14 +405,14 @@ class Estimator {
   }
 
   const Workspace& workspace_;
+  std::unordered_set<const Value*> followed_;
   std::unordered_map<const Value*, Estimates> done_;
-  size_t inputs_left_ = 300;
 };
 
 }  // namespace
 
 std::vector<Estimate> estimate_elements(const Workspace& workspace, const Value& value) {
-  return Estimator(workspace).of(value);
+  return Estimator(workspace, value).of(value);
 }
 
 }  // namespace nopal::importer

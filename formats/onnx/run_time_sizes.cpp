@@ -13,14 +13,16 @@ Symbol bounded_symbol(SizeLedger& ledger, const std::string& name, const Estimat
   const double upper = std::min(estimate.upper, most ? static_cast<double>(most->upper()) : HUGE_VAL);
   if (upper < 0) throw Error("its size '{}' is negative", name);
   const auto derived = static_cast<int64_t>(std::min(upper, largest_useful_bound));
-  if (const std::optional<Symbol> given = ledger.given(name)) {
-    return {name, given->lower, std::clamp(derived, given->lower, given->upper)};
+  // A node that is lowered more than once, as in a loop's first iteration, has a symbol each time.
+  const std::string own_name = ledger.unused_name(name);
+  for (const std::optional<Symbol>& given : {ledger.given(own_name), ledger.given(name)}) {
+    if (given) return {own_name, given->lower, std::clamp(derived, given->lower, given->upper)};
   }
   if (upper >= largest_useful_bound) {
     throw Error("its size '{}' is known only at run time, and nothing in the model bounds it", name)
         .advise("give its range, as in --dim {}=0..1000", name);
   }
-  return {name, static_cast<int64_t>(std::clamp(estimate.lower, 0.0, upper)), derived};
+  return {own_name, static_cast<int64_t>(std::clamp(estimate.lower, 0.0, upper)), derived};
 }
 
 }  // namespace
@@ -34,9 +36,7 @@ Dim run_time_size(Emitter& n, Value& number, const std::string& axis, std::optio
 
   SizeLedger& ledger = n.workspace().ledger;
   const std::string name = n.name() + "." + axis;
-  Symbol symbol = bounded_symbol(ledger, name, estimate, most);
-  symbol.name = ledger.unused_name(name);
-  const Dim size = symbolic(symbol);
+  const Dim size = symbolic(bounded_symbol(ledger, name, estimate, most));
   Value& scalar = n.reshape(n.cast(number, ElementType::i64), {});
   ledger.record(estimate.source, *n.add_unfolded({schema::SetSizeT{.name = name}, {&scalar}, {size}}).producer());
   return size;
