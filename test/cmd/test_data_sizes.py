@@ -103,6 +103,25 @@ def test_regions(tmp_path):
     Trial(tmp_path, inputs, "a b c", body, [sample(40), sample(1)], last=[1]).check("--dim", "n=1..40")
 
 
+def test_rows_move_by_expanded_indices(tmp_path):
+    body = """
+        found = NonZero(mask)  column = Reshape(found, upright)  count = Shape<end = 1>(column)
+        shape = Concat<axis = 0>(count, rest)  indices = Expand(column, shape)
+        rows = GatherElements(x, indices)  negated = Neg(rows)  y = ScatterElements(x, indices, negated)
+    """
+    samples = [[normal(5, 3, 2), RNG.random(5) < share] for share in (0.5, 0, 1)]
+    Trial(tmp_path, "float[5, 3, 2] x, bool[5] mask", "rows y", body, samples, upright=[-1, 1, 1], rest=[3, 2]).check()
+
+
+def test_a_clamp_bounds_what_a_deep_network_gives(tmp_path):
+    body = "".join(f"t{i + 1} = Sin(t{i})  " for i in range(500)) + "u = Div(one, t500)  v = Clip(u, zero, nine)"
+    body += "  shape = Cast<to = 7>(v)  y = ConstantOfShape(shape)"
+    limits = {"zero": np.float32(0), "one": np.float32(0.3), "nine": np.float32(9)}
+    trial = Trial(tmp_path, "float[2] t0", "y", body, [[np.float32([1, 0.01])], [np.float32([-1, 1])]], **limits)
+    trial.check()
+    assert trial.bounds() == {"y.0": (0, 9), "y.1": (0, 9)}
+
+
 def test_slices_between_any_bounds(tmp_path):
     body = """
         a = Slice(x, from, to, axis)  b = Slice(x, from, to, axis, three)  c = Slice(x, from, to, axis, back)
@@ -174,6 +193,15 @@ def test_a_size_with_no_bound_needs_one_and_keeps_to_it(tmp_path):
     )
     trial.convert("--dim", "y.0=4")
     assert "sample 1: the data makes the size 'y.0' 0" in trial.run(status=2).stderr
+
+
+def test_a_branch_asks_for_its_bound_too(tmp_path):
+    body = """y = If(taken) <then_branch = a () => (int64[?] r) { r = Range(zero, n, one) },
+                             else_branch = b () => (int64[?] s) { s = Range(zero, one, one) }>"""
+    samples = [[np.array(n), np.array(taken)] for n, taken in [(3, True), (99, False), (0, True)]]
+    trial = Trial(tmp_path, "int64 n, bool taken", "y", body, samples, zero=0, one=1)
+    assert "--dim r.0=0..1000" in trial.convert(status=2).stderr
+    trial.check("--dim", "r.0=0..3")
 
 
 def test_a_bound_that_made_up_inputs_exceed(tmp_path):

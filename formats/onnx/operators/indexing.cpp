@@ -10,12 +10,24 @@ Value& positions_along(Lowering& n, Dim size, int axis, int rank) {
   return n.with_trailing_axes(n.range(size), rank - 1 - axis);
 }
 
-std::vector<Value*> element_indices(Lowering& n, const Value& x, int axis, Value& positions) {
-  if (positions.rank() != x.rank())
-    throw Error("its indices have {} axes, and its data {}", positions.rank(), x.rank());
+// PyTorch expands indices over the axes that are to move whole. Without those, the elements move in blocks.
+Value& without_expanded_axes(Lowering& n, const Value& x, int axis, Value& positions) {
+  Value* source = &positions;
+  while (const Node* broadcast = source->producer_if<schema::Broadcast>()) source = &broadcast->input();
+  const Sizes own = joined({Sizes(x.rank() - source->rank(), 1), sizes_of(*source)});
+  int rank = x.rank();
+  while (rank > axis + 1 && own[rank - 1] == 1 && positions.shape()[rank - 1] == x.shape()[rank - 1]) --rank;
+  if (rank == x.rank()) return positions;
+  return n.broadcast(n.reshape(*source, {own.begin(), own.begin() + rank}), sizes_of(positions, 0, rank));
+}
+
+std::vector<Value*> element_indices(Lowering& n, const Value& x, int axis, Value& given) {
+  if (given.rank() != x.rank()) throw Error("its indices have {} axes, and its data {}", given.rank(), x.rank());
+  Value& positions = without_expanded_axes(n, x, axis, given);
   std::vector<Value*> indices;
-  for (int other = 0; other < x.rank(); ++other) {
-    indices.push_back(other == axis ? &positions : &positions_along(n, positions.shape()[other], other, x.rank()));
+  for (int other = 0; other < positions.rank(); ++other) {
+    indices.push_back(other == axis ? &positions
+                                    : &positions_along(n, positions.shape()[other], other, positions.rank()));
   }
   return indices;
 }
