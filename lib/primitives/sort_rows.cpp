@@ -24,7 +24,7 @@ Fault evaluate_sort_rows(const Evaluation& step) {
   };
   const std::span order(static_cast<int64_t*>(step.outputs[0]->data), x.rows());
   std::iota(order.begin(), order.end(), 0);
-  for (Heap heap(order, follows); !heap.empty();) heap.pop();
+  for (PositionHeap heap(order.data(), x.rows(), follows); !heap.empty();) heap.pop();
   return nullptr;
 }
 

@@ -55,8 +55,8 @@ struct Contest {
 
   // Gives how many of the candidates it has kept.
   int64_t keep_best(std::span<int64_t> candidates, float threshold, std::span<int64_t> kept) const {
-    Heap heap(candidates,
-              [this](int64_t i, int64_t j) { return score(i) > score(j) || (score(i) == score(j) && i < j); });
+    PositionHeap heap(candidates.data(), std::ssize(candidates),
+                      [this](int64_t i, int64_t j) { return score(i) > score(j) || (score(i) == score(j) && i < j); });
     size_t kept_count = 0;
     while (kept_count < kept.size() && !heap.empty()) {
       const int64_t best = checked(heap.pop());

@@ -106,6 +106,7 @@ MaybeBinding select_walking_kernel(const Binder& binder, const Node& node) {
     case schema::Primitive::TopK:
       if (!is_common_number(node.input())) return untuned("its input is not f32, i32 or i64");
       return binder.bind("top_k", kernels::TopKParams{op.get<schema::TopK>().smallest ? 1 : 0});
+    case schema::Primitive::Suppress: return binder.bind("suppress", 0);
     case schema::Primitive::RegionPool:
       if (op.get<schema::RegionPool>().kind != schema::RegionKind::average) return untuned("it takes maxima");
       return binder.bind("region_average", op.get<schema::RegionPool>().samples);

@@ -54,7 +54,9 @@ class Trial:
         self.convert(*flags)
         session = oracle.plain_session(self.model)
         expected = [array for sample in self.samples for array in session.run(None, sample)]
-        for actual, wanted in zip(self.results("--threads", 2), expected, strict=True):
+        results = self.results("--threads", 2)
+        assert [y.tobytes() for y in results] == [y.tobytes() for y in self.results("--backend", "reference")]
+        for actual, wanted in zip(results, expected, strict=True):
             np.testing.assert_allclose(actual, wanted.astype(np.float32), 1e-5, 1e-5, strict=True)
 
     def bounds(self):
@@ -82,8 +84,8 @@ def test_non_max_suppression(centred, tmp_path):
 
     body = f"y = NonMaxSuppression<center_point_box = {centred}>(boxes, scores, most, overlap, least)"
     inputs = "float[2, n, 4] boxes, float[2, 3, n] scores, int64[1] most, float[1] least"
-    samples = [sample(60, 2**63 - 1, -9), sample(60, 3, 0), sample(7, 0, 0), sample(30, 9, 9), sample(1, 5, -9)]
-    Trial(tmp_path, inputs, "y", body, samples, overlap=np.float32([0.2])).check("--dim", "n=1..60")
+    samples = [sample(2000, 2**63 - 1, -9), sample(60, 3, 0), sample(7, 0, 0), sample(30, 9, 9), sample(1, 5, -9)]
+    Trial(tmp_path, inputs, "y", body, samples, overlap=np.float32([0.2])).check("--dim", "n=1..2000")
 
 
 def test_regions(tmp_path):
