@@ -10,6 +10,7 @@
 #include "lib/ir/blocks.h"
 #include "lib/kernels/scaled_params.h"
 #include "lib/kernels/walk_params.h"
+#include "lib/kernels/widening_params.h"
 #include "lib/primitives/primitive.h"
 #include "lib/targets/catalogue.h"
 #include "passes/selection/binder.h"
@@ -94,8 +95,9 @@ class Selector : Binder {
  private:
   MaybeBinding layer(const Node& node, std::string_view driver, kernels::LayerParams params) const {
     const Value& weights = node.input(1);
+    const bool widens = driver == "gemm" && gains_from_widening(node);
     const auto microkernel = std::ranges::find_if(microkernels(), [&](const Microkernel& row) {
-      return row.driver == driver && row.weights == weights.type.element &&
+      return row.driver == driver && row.weights == (widens ? ElementType::f32 : weights.type.element) &&
              row.instruction_set() == instruction_set_.name;
     });
     const bool has_constant_zeros = is_float(weights.type.element) || node.input(2).is_constant();
@@ -111,13 +113,25 @@ class Selector : Binder {
     params.stages = stages_of(node);
     match_inline_epilogue(node, params);
 
-    Binding binding = bind(driver, params, {std::string(microkernel->name)});
+    Binding binding = bind(widens ? "widening_gemm" : driver, params, {std::string(microkernel->name)});
     binding.kernel = microkernel->name;
     if (params.is_chained != 0) {
       const auto rest = std::span(node.stages()).subspan(params.inline_stages());
       binding.routines.push_back(routine(is_one_activation(rest) ? "activation" : "stages"));
     }
+    if (widens) {
+      binding.routines.push_back(routine(driver));
+      binding.state_bytes = kernels::widening_state_bytes;
+    }
     return binding;
+  }
+
+  // For float16 weights that many rows read, and that stay in the cache once they are float32.
+  bool gains_from_widening(const Node& layer) const {
+    const Type& weights = layer.input(1).type;
+    const Shape& output = layer.output().shape();
+    return weights.element == ElementType::f16 && 2 * weights.max_bytes() <= target_.l2_bytes &&
+           output.count(0, output.rank() - 1).lower() >= kernels::least_widening_rows;
   }
 
   MaybeBinding conv(const Node& node) const {

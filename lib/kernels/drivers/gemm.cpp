@@ -15,8 +15,6 @@ struct Gemm {
   int64_t sums_offset, terms_offset;  // in the scratch, which starts with the core's values
 };
 
-int64_t weight_bytes(const Call* call) { return call->inputs[1]->element == ElementType::f16 ? 2 : 4; }
-
 // Tasks go by group, then by block of columns, so that threads which split the columns also split the weights.
 template <class Products>
 Status run_gemm(const Call* call, const Task* task) {
@@ -47,9 +45,9 @@ Status run_gemm(const Call* call, const Task* task) {
     for (Range steps = gemm.steps[0];; steps = gemm.steps[steps.end() / gemm.steps.size]) {
       tile.terms = terms + steps.first * Products::depth;
       tile.steps = steps.count;
-      if (steps.end() == gemm.steps.length) break;
+      if (Products::depth > 1 || steps.end() == gemm.steps.length) break;
       gemm.core.run_unfinished(tile, scratch + gemm.sums_offset);
-      tile.weights += steps.count * panel_columns * (Products::depth == 1 ? weight_bytes(call) : 4);
+      tile.weights += steps.count * (tile.panel_bytes / gemm.steps.length);
       tile.prefetch += steps.count * tile.prefetch_step * (rows.count / params.tile_rows);
     }
     gemm.core.run<Term>(tile, rows.first, channel, reinterpret_cast<float*>(scratch));
