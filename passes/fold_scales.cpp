@@ -28,7 +28,8 @@ Rewrite drop_saturated_clamp(Graph& graph, Node& node) {
   const auto ceiling = has_ceiling ? scalar_of(*bounds.back()) : INFINITY;
   if (!floor || !ceiling) return declined("the bounds are not constant numbers");
   // Ties could round either way, and a zero point that was itself rounded from a tie puts the bounds on them.
-  constexpr double half_a_code = 0.501;
+  // But a model that is already quantized has decided which way they go.
+  const double half_a_code = node.output().type.quantization ? 0.501 : 0.499;
   const auto saturates = [&](const Affine& code) {
     return code.scale > 0 && code(*floor) < half_a_code && code(*ceiling) > 255 - half_a_code;
   };

@@ -16,13 +16,18 @@
 namespace nopal {
 namespace {
 
+bool moves_elements(const Node& node) {
+  return node.is<schema::Reshape>() || node.is<schema::Transpose>() || node.is<schema::Slice>() ||
+         node.is<schema::Gather>() || node.is<schema::Pad>();
+}
+
 // What a layer's codes and zero points are made from is folded, and their dequantization is not.
 Rewrite fold_codes(Graph& graph, Node& node) {
-  const bool may_give_codes = node.is<schema::Elementwise>() || node.is<schema::Transpose>() ||
-                              node.is<schema::Reshape>() || node.is<schema::Slice>();
+  constexpr int64_t most_growth = 4;  // as when a transposed convolution's filters are padded
+  const bool may_give_codes = node.is<schema::Elementwise>() || moves_elements(node);
   if (!node.is<schema::Cast>() && !(may_give_codes && size_of(node.output().type.element) == 1)) return no_match;
   if (node.output().uses().empty() || !is_foldable(node.computation()) ||
-      node.output().shape().count().upper() > node.input().shape().count().upper())
+      node.output().shape().count().upper() > most_growth * node.input().shape().count().upper())
     return no_match;
   succeed(graph, node.output(), graph.add_constant({}, fold(node.computation())[0]));
   return done;
@@ -47,17 +52,13 @@ Rewrite skip_integer_sums(Graph& graph, Node& node) {
 // Whether the node gives the same on codes, once dequantized, as it does on what they stand for.
 bool commutes_with_dequantizing(const Node& node) {
   switch (node.op().primitive()) {
-    case schema::Primitive::Reshape:
-    case schema::Primitive::Transpose:
-    case schema::Primitive::Slice:
-    case schema::Primitive::Gather: return true;
     case schema::Primitive::Pad: return node.inputs().size() == 1 || scalar_of(node.input(1)) == 0;
     case schema::Primitive::Reduce: return node.op().get<schema::Reduce>().kind == schema::ReduceKind::mean;
     case schema::Primitive::Pool: {
       const schema::PoolT pool = node.op().get<schema::Pool>();
       return !pool.count_padding || std::ranges::count(pool.pads, 0) == std::ssize(pool.pads);
     }
-    default: return false;
+    default: return moves_elements(node);
   }
 }
 
@@ -128,7 +129,9 @@ std::optional<DynamicSource> dynamic_source_for(const Rearranged& x) {
 }
 
 Rewrite use_integers(Graph& graph, Node& layer) {
-  if (!is_float_layer(layer) || !dequantization_of(*rearranged(layer.input(1)).source)) return no_match;
+  if (!is_float_layer(layer)) return no_match;
+  if (!dequantization_of(*rearranged(layer.input(1)).source))
+    return fixed_codes_of(layer.input()) ? declined("its weights don't come straight from codes") : no_match;
   if (const char* reason = why_no_integer_form(layer)) return declined(reason);
   const auto [weights, why_not] = coded_weights_of(layer.input(1));
   if (!weights) return declined(why_not);

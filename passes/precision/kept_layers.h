@@ -15,7 +15,7 @@ inline constexpr std::string_view kept_layer_rule = "layer on the model's own co
 
 size_t count_integer_layers(const Graph& graph);
 
-// Those whose weights are quantized, but which compute in float.
+// Those whose input or weights are quantized, but which compute in float.
 std::vector<FloatLayer> layers_not_kept(const PassContext& context);
 
 }  // namespace nopal

@@ -10,8 +10,6 @@
 namespace nopal {
 namespace {
 
-constexpr int64_t int4_block = 32;
-
 // Rounding the input of a smaller layer takes longer than its products do.
 constexpr int64_t least_dynamic_weights = 1024;
 
@@ -62,6 +60,13 @@ WeightGrid choose_grid(std::span<const float> weights, int bits) {
   return best;
 }
 
+// A block's scale and zero point take five bytes: a seventh of a block of 64, and a fourteenth of one of 128.
+int64_t block_for(const Value& weights, int bits) {
+  const int64_t terms = weights.shape().count(1, weights.rank()).upper();
+  const int64_t block = terms > weights.shape().back().upper() ? 128 : 64;
+  return bits == 4 && terms > block ? block : 0;
+}
+
 const char* why_not_dynamic(const Node& layer) {
   const Value& weights = layer.input(1);
   if (!weights.is_constant()) return "its weights are computed at run time";
@@ -106,7 +111,7 @@ NarrowedLayers quantize_dynamically(Graph& graph, int bits) {
       continue;
     }
     const Value& weights = layer.input(1);
-    const int64_t block = bits == 4 && weights.shape().count(1, weights.rank()).upper() > int4_block ? int4_block : 0;
+    const int64_t block = block_for(weights, bits);
     std::vector<Value*>& shared = constants[&weights];
     if (shared.empty())
       shared = rounding_layer_constants({graph, weights.name}, round_weights(weights.constant(), bits, block));

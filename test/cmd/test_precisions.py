@@ -14,7 +14,7 @@ from test_quantized_models import normal, save
 from test_same_bits import TARGETS, runner_for
 
 
-@pytest.mark.parametrize(("quant", "floor_db"), [("fp16", 60), ("dynamic_int8", 35), ("int4", 14)])
+@pytest.mark.parametrize(("quant", "floor_db"), [("fp16", 60), ("dynamic_int8", 35), ("int4", 12)])
 def test_networks_agree_with_float(case: Case, quant: str, floor_db: int, tmp_path: Path) -> None:
     _, logits = infer(case.bundle(quant), case.samples, tmp_path)
     assert oracle.sqnr_db(case.expected, logits) > floor_db

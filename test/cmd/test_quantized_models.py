@@ -158,6 +158,19 @@ def test_any_weights_give_exact_sums(groups: int, element: type, has_zeros: bool
     np.testing.assert_array_equal(logits, expected)
 
 
+def test_a_clip_next_to_a_tie_keeps_its_code(tmp_path: Path) -> None:
+    nodes = [
+        helper.make_node("Clip", ["x", "lowest", "one"], ["clipped"]),
+        helper.make_node("QuantizeLinear", ["clipped", "scale", "zero"], ["q"]),
+        helper.make_node("DequantizeLinear", ["q", "scale", "zero"], ["real"]),
+        helper.make_node("DequantizeLinear", ["w", "one"], ["weights"]),
+        helper.make_node("MatMul", ["real", "weights"], ["logits"]),
+    ]
+    constants = {"lowest": np.float32(-1), "one": np.float32(1), "scale": np.float32(2 / 255), "zero": np.int8(0)}
+    model = save(tmp_path, nodes, [1, 2], constants | {"w": np.eye(2, dtype=np.int8)})
+    np.testing.assert_allclose(*run_both(model, np.float32([[[-3, 3]]]))[1:], rtol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("bits", "block", "terms", "zeros"),
     [(4, 32, 256, None), (4, 16, 72, np.uint8), (4, 128, 300, np.uint8), (8, 32, 96, None), (8, 64, 200, np.uint8)],

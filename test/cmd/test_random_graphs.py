@@ -1,6 +1,7 @@
 """Random graphs through both programs, against ONNX Runtime. A graph that fails leaves its folder.
 
-NOPAL_GRAPHS is their number and NOPAL_FIRST_GRAPH the first seed. Every fourth is also quantized.
+NOPAL_GRAPHS is their number and NOPAL_FIRST_GRAPH the first seed. Every fourth is also quantized, and every
+tenth is quantized by ONNX Runtime first.
 """
 
 import os
@@ -11,6 +12,7 @@ import onnx
 import oracle
 import pytest
 from onnx import helper
+from onnxruntime import quantization
 from programs import convert, nopal_run
 from random_blocks import random_graph
 
@@ -115,5 +117,35 @@ def test_int8_has_the_same_bits_everywhere_and_is_near_float(seed, work):
     crude = trial.oracle_results(crudely_quantized(trial))
     for name, expected, actual, rough in zip(trial.names, trial.expected, results, crude, strict=True):
         allowed = 4 * rms(rough - expected) + 0.01 * max(1, rms(expected))
+        assert rms(actual - expected) <= allowed, f"{trial.folder}: {name}"
+    shutil.rmtree(trial.folder)
+
+
+class Samples(quantization.CalibrationDataReader):
+    def __init__(self, samples):
+        self.left = iter(samples)
+
+    def get_next(self):
+        return next(self.left, None)
+
+
+@pytest.mark.parametrize("seed", [seed for seed in SEEDS if seed % 10 == 1])
+def test_a_model_that_is_already_quantized_agrees_with_onnx_runtime(seed, work):
+    trial = Trial(seed, work / f"qdq-{seed}")
+    model, element = trial.folder / "model.onnx", quantization.QuantType(seed // 10 % 2)
+    settings = {
+        "per_channel": seed % 3 == 0 and trial.model.opset_import[0].version >= 13,
+        "activation_type": element,
+        "weight_type": element,
+    }
+    try:
+        quantization.quantize_static(trial.model, model, Samples(trial.samples), **settings)
+        own = trial.oracle_results(onnx.load(model))
+    except Exception as error:
+        pytest.skip(f"ONNX Runtime can't quantize this graph: {type(error).__name__}")
+    trial.convert("--quant", "none")
+    for name, expected, actual, exact in zip(trial.names, own, trial.results("results"), trial.expected, strict=True):
+        # Averages and sums of codes are often ties, which the last bit of a float decides.
+        allowed = 2 * rms(exact - expected) + 1e-4 * max(1, rms(exact))
         assert rms(actual - expected) <= allowed, f"{trial.folder}: {name}"
     shutil.rmtree(trial.folder)

@@ -86,9 +86,10 @@ def models():
 def bundles(sources):
     with tempfile.TemporaryDirectory() as folder:
         source, bundle = Path(folder, "model.onnx"), Path(folder, "model.nopal")
-        for model, flags in sources:
+        for index, (model, flags) in enumerate(sources):
             source.write_bytes(model)
-            words = ["--input", source, "--output", bundle, "--quant", "none", "--target", "reference", *flags]
+            quant = ("none", "fp16", "dynamic_int8", "int4")[index % 4]
+            words = ["--input", source, "--output", bundle, "--quant", quant, "--target", "reference", *flags]
             if subprocess.run([BIN / "nopal", "convert", *words], capture_output=True, check=False).returncode == 0:
                 yield bundle.read_bytes()
 
