@@ -6,6 +6,7 @@
 
 #include "lib/ir/interpret.h"
 #include "lib/primitives/primitive.h"
+#include "lib/support/error.h"
 #include "passes/affine_map.h"
 #include "passes/edit.h"
 #include "passes/graph_passes.h"
@@ -29,7 +30,11 @@ Rewrite fold_codes(Graph& graph, Node& node) {
   if (node.output().uses().empty() || !is_foldable(node.computation()) ||
       node.output().shape().count().upper() > most_growth * node.input().shape().count().upper())
     return no_match;
-  succeed(graph, node.output(), graph.add_constant({}, fold(node.computation())[0]));
+  try {
+    succeed(graph, node.output(), graph.add_constant({}, fold(node.computation())[0]));
+  } catch (const Error&) {
+    return no_match;  // fold_constants knows whether that matters
+  }
   return done;
 }
 
