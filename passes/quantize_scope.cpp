@@ -131,7 +131,8 @@ class ScopeFinder {
     }
     if (keeps_float) dequantizing = 0;
     const bool saves_memory = dequantizing > 0 && conv_results_.contains(&value) && is_feature_map(value);
-    if (demanded.empty() && !saves_memory) return;
+    const bool is_coded_already = value.type.element != ElementType::f32;  // by the model itself
+    if (is_coded_already || (demanded.empty() && !saves_memory)) return;
     if (dequantizing > 0) demanded.push_back(last_scale_axis(value));
 
     const bool agree = std::ranges::count(demanded, demanded.front()) == std::ssize(demanded);

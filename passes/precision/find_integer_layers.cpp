@@ -25,8 +25,9 @@ bool moves_elements(const Node& node) {
 // What a layer's codes and zero points are made from is folded, and their dequantization is not.
 Rewrite fold_codes(Graph& graph, Node& node) {
   constexpr int64_t most_growth = 4;  // as when a transposed convolution's filters are padded
-  const bool may_give_codes = node.is<schema::Elementwise>() || moves_elements(node);
-  if (!node.is<schema::Cast>() && !(may_give_codes && size_of(node.output().type.element) == 1)) return no_match;
+  const bool gives_codes =
+      (node.is<schema::Elementwise>() || moves_elements(node)) && size_of(node.output().type.element) == 1;
+  if (!node.is<schema::Cast>() && !gives_codes) return no_match;
   if (node.output().uses().empty() || !is_foldable(node.computation()) ||
       node.output().shape().count().upper() > most_growth * node.input().shape().count().upper())
     return no_match;

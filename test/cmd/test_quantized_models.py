@@ -73,7 +73,10 @@ def normal(*shape: int) -> np.ndarray:
 @pytest.fixture(scope="module")
 def float_model(tmp_path_factory: pytest.TempPathFactory) -> Path:
     builder, path = networks.Builder(), tmp_path_factory.mktemp("float") / "float.onnx"
-    onnx.save(builder.classifier(every_operator(builder), 1), path)
+    model = builder.classifier(every_operator(builder), 1)
+    for node in model.graph.node:
+        node.name = node.output[0]
+    onnx.save(model, path)
     return path
 
 
@@ -102,6 +105,18 @@ def test_every_precision_keeps_the_scales(float_model: Path, tmp_path: Path) -> 
     np.save(tmp_path / "pictures.npy", PICTURES[:, 0])
     choices = [["none"], ["fp16"], ["dynamic_int8"], ["int4"], ["int8", "--calib", tmp_path / "pictures.npy"]]
     assert len({run_both(model, PICTURES[8:9], "--quant", *choice)[2].tobytes() for choice in choices}) == 1
+
+
+@pytest.mark.parametrize("form", [QuantFormat.QDQ, QuantFormat.QOperator], ids=str)
+def test_calibration_quantizes_the_layers_that_are_left(float_model: Path, form: QuantFormat, tmp_path: Path) -> None:
+    model, left = tmp_path / "model.onnx", ["conv3", "conv10", "conv15", "logits"]
+    settings = {"activation_type": UNSIGNED, "weight_type": UNSIGNED, "nodes_to_exclude": left}
+    quantization.quantize_static(float_model, model, Pictures(), form, **settings)
+    np.save(tmp_path / "pictures.npy", PICTURES[:, 0])
+    summary, expected, logits = run_both(model, PICTURES[8:], "--quant", "int8", "--calib", tmp_path / "pictures.npy")
+    assert kept_layers(summary)[0] == 3
+    assert re.search("int8 +4 of 4", summary)
+    assert oracle.sqnr_db(expected, logits) > 25
 
 
 @pytest.mark.parametrize("weights", [SIGNED, UNSIGNED])
