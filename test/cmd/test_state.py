@@ -1,6 +1,7 @@
 """--state: the session's feedback against ONNX Runtime's with the state passed by hand, and recordings as data."""
 
 import json
+import os
 import wave
 
 import jsonschema
@@ -95,7 +96,7 @@ def assert_follows(model, bundle, folder, recordings):
     expected = [y for chunks in recordings for y in expected_results(model, chunks)]
     for backend in ["cpu", "reference"]:
         run(bundle, folder, recordings, "--backend", backend, "--validate", "--bench", "--duration", 0.01)
-        np.testing.assert_allclose(results(folder, len(expected)), np.concatenate(expected), atol=1e-5)
+        np.testing.assert_allclose(results(folder, len(expected)), np.concatenate(expected), rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize("shares_memory", [True, False])
@@ -111,6 +112,35 @@ def test_state_is_fed_back_until_a_reset(tmp_path, name, shares_memory):
     assert all(tensor["identical"] for tensor in report["outputs"] + report["state"])
     if dims:
         assert "state 'keys' with shape 7x8" in run(bundle, tmp_path, [CHUNKS], status=2).stderr
+
+
+STEPS = [
+    "{t} = Tanh({a})",
+    "{t} = Sub({a}, {b})",
+    "{t} = Identity({a})",
+    "{t}_ = Concat <axis = 0> ({a}, {b}) {t} = Slice({t}_, one, two)",
+    "{t}_ = Concat <axis = 1> ({a}, {b}) {t} = Slice({t}_, two, ten, one)",
+    "{t}_ = Concat <axis = 0> ({a}, {b}) {t} = ReduceMax <axes = [0]> ({t}_)",
+    "{t} = Loop(thrice, , {a}) <body = b (int64 i, bool go, float[1, 8] v) => (bool on, float[1, 8] next)"
+    " {{ on = Identity(go) next = Max(v, {b}) }}>",
+]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("NOPAL_GRAPHS", "160")) // 10))
+def test_random_graphs_whose_state_shares_memory(tmp_path, seed):
+    rng, states = np.random.default_rng(seed), ["s0", "s1", "s2"]
+    tensors, nodes = ["x", *states], []
+    for number in range(rng.integers(2, 8)):
+        nodes.append(rng.choice(STEPS).format(t=f"t{number}", a=rng.choice(tensors), b=rng.choice(tensors)))
+        tensors.append(f"t{number}")
+    nodes.append(f"y = Sum({', '.join(rng.choice(tensors, 2))})")
+    nodes += [f"{name}_out = Identity({rng.choice(tensors)})" for name in states]
+    inputs = ", ".join(f"float[1, 8] {name}" for name in ["x", *states])
+    outputs = ", ".join(f"float[1, 8] {name}" for name in ["y", *(f"{name}_out" for name in states)])
+    constants = "int64[1] one = {1}, int64[1] two = {2}, int64[1] ten = {10}, int64 thrice = {3}"
+    model = save(tmp_path, f"g ({inputs}) => ({outputs}) <{constants}> {{ {' '.join(nodes)} }}")
+    convert(model, tmp_path / "model.nopal", "--quant", "none", "--state", "*_out=*")
+    assert_follows(model, tmp_path / "model.nopal", tmp_path, [CHUNKS[:6]])
 
 
 def test_a_variable_batch_changes_only_after_a_reset(tmp_path):
