@@ -82,6 +82,7 @@ Array Padding::removed_from(const Array& array) const {
 
 PaddingFinder::PaddingFinder(const Graph& graph) {
   for (const Node& node : graph.nodes()) {
+    if (node.is<schema::SetSize>()) return;  // a later mask may have a size that only the whole model can find
     if (node.is<schema::Attention>() && node.computation().inputs.size() == 4 && adopt_mask_of(node, graph)) return;
   }
 }

@@ -125,7 +125,7 @@ struct ScaledActivation {
 // tanh(u) is 2 sigmoid(2u) - 1, and erf is odd.
 Gate in_usual_form(Gate gate) {
   const bool is_tanh = gate.core == Function::tanh;
-  if (!is_tanh && !(gate.core == Function::erf && gate.inner[1] < 0)) return gate;
+  if (!is_tanh && (gate.core != Function::erf || gate.inner[1] >= 0)) return gate;
   for (double& coefficient : gate.inner) coefficient *= is_tanh ? 2 : -1;
   gate.outer = (is_tanh ? Affine{2, -1} : Affine{-1, 0}).then(gate.outer);
   if (is_tanh) gate.core = Function::sigmoid;

@@ -167,17 +167,18 @@ Rewrite recognize_weighted_sum(Graph& graph, Node& node) {
                                                             {batch, count, x.shape()[x.rank() - 2], x.shape().back()});
   };
   Value& y = node.output();
-  const Builder builder{graph, y.name + ".attention", &node}, mask_builder{graph, y.name + ".mask", &node};
-  Computation attention{.op = schema::AttentionT{.heads = static_cast<int>(heads.upper()),
-                                                 .key_heads = static_cast<int>(key_heads->upper()),
-                                                 .scale = static_cast<float>(scores->scale),
-                                                 .softcap = static_cast<float>(scores->softcap.value_or(0)),
-                                                 .mask_replaces = replaces},
-                        .inputs = {&by_heads(queries, heads), &by_heads(keys, *key_heads),
-                                   &builder.transpose(by_heads(values, *key_heads), {0, 1, 3, 2})}};
+  const Builder builder{graph, y.name + ".heads", &node}, mask_builder{graph, y.name + ".mask", &node};
+  Computation attention{
+      .op = schema::AttentionT{.heads = static_cast<int>(heads.upper()),
+                               .key_heads = static_cast<int>(key_heads->upper()),
+                               .scale = static_cast<float>(scores->scale),
+                               .softcap = static_cast<float>(scores->softcap.value_or(0)),
+                               .mask_replaces = replaces},
+      .inputs = {&by_heads(queries, heads), &by_heads(keys, *key_heads),
+                 &Builder{graph, values.name + ".heads", &node}.transpose(by_heads(values, *key_heads), {0, 1, 3, 2})}};
   if (Value* mask = MaskWriter(mask_builder, batch, heads).write(scores->masks)) attention.inputs.push_back(mask);
-  Value& split =
-      builder.reshape(builder.add(std::move(attention)), {batch, y.shape()[y.rank() - 2], heads, y.shape().back()});
+  Value& split = builder.reshape(graph.add(y.name + ".attention", std::move(attention), &node),
+                                 {batch, y.shape()[y.rank() - 2], heads, y.shape().back()});
   succeed(graph, y, builder.reshape(heads == 1 ? split : builder.transpose(split, {0, 2, 1, 3}), y.shape()));
   return done;
 }

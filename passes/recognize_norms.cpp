@@ -37,7 +37,7 @@ std::optional<MeanOf> as_mean(const Formula& formula) {
   const schema::ReduceT reduce = node->op().get<schema::Reduce>();
   if (reduce.axes.empty() || reduce.kind != (multiple ? schema::ReduceKind::sum : schema::ReduceKind::mean))
     return std::nullopt;
-  const MeanOf mean{&node->input(), reduce.axes};
+  MeanOf mean{&node->input(), reduce.axes};
   const Dim count = reduced_count(mean);
   if (multiple && (!count.is_constant() || std::abs(multiple->second * static_cast<double>(count.upper()) - 1) > 1e-6))
     return std::nullopt;

@@ -137,7 +137,7 @@ std::optional<Rotation> as_join_of_turns(const Value& y) {
       const auto x = whole_of(members);
       if (!x || a.value()->shape() != half) continue;
       if (!is_row_table(cosines.value(), half.back()) || !is_row_table(sines.value(), half.back())) continue;
-      const Rotation rotation{*x, cosines.value(), sines.value(), join->interleaved};
+      Rotation rotation{*x, cosines.value(), sines.value(), join->interleaved};
       if (is_second_member(*join->second, members, rotation)) return rotation;
     }
   }

@@ -62,7 +62,7 @@ class Assortment(Model):
 def assortment(tmp_path_factory: pytest.TempPathFactory) -> tuple[Path, Assortment]:
     m = Assortment()
     for (queries, group), (keys, size, value_size) in itertools.product(
-        [(1, 1), (1, 3), (19, 2), (70, 1)], [(1, 15, 15), (23, 32, 48), (77, 5, 136), (40, 16, 64)]
+        [(1, 1), (1, 3), (19, 2), (70, 1)], [(1, 15, 15), (23, 32, 48), (77, 5, 136), (260, 4, 16), (40, 16, 64)]
     ):
         m.attention(queries, keys, size, value_size, group)
     for sizes, swap_a, swap_b in itertools.product(

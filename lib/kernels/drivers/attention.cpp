@@ -1,7 +1,7 @@
 // Attention, for a block of queries at a time: only that block's scores are ever stored.
 //
-// Each query has a lane. So the softmax needs no sum across lanes, and both products read the keys and the values where
-// they lie. The heads that share a key head are queries of one block, which fills lanes even for a single token.
+// Each query has a lane. So the softmax needs no sum across lanes, and neither keys nor values need
+// transposing. The heads that share a key head are queries of one block, which fills lanes even for a single token.
 #include "lib/kernels/common/row_finish.h"
 #include "lib/kernels/common/strided_product.h"
 #include "lib/primitives/heads.h"
@@ -14,9 +14,10 @@ constexpr int64_t most_queries = 64;
 struct Attention {
   RowFinish finish;
   Heads queries, keys, values;
-  int64_t group;                                      // query heads for each key head
-  Blocks rows;                                        // of one key head: each token's group in turn
-  Blocks blocks;                                      // of all key heads, shared among the tasks
+  int64_t group;  // query heads for each key head
+  Blocks rows;    // of one key head: each token's group in turn
+  Blocks blocks;  // of all key heads, shared among the tasks
+  bool copies_values;
   int64_t scores_offset, mask_offset, values_offset;  // in the scratch, which starts with the queries or the results
 };
 
@@ -54,6 +55,12 @@ class QueryBlock {
       ++token;
     }
     keys_ = visible_keys(queries_[count_ - 1]);
+  }
+
+  void copy_values() const {
+    const Heads& values = state_.values;
+    widen_rows(values.at(batch_, key_head_, 0), values.token_stride, values.tokens, values.size,
+               scratch_ + state_.values_offset);
   }
 
   void attend() const {
@@ -161,8 +168,7 @@ class QueryBlock {
                            .b_pitch = state_.values.token_stride,
                            .c = scratch_,
                            .c_pitch = width};
-    if (size != width) {
-      widen_rows(product.b, product.b_pitch, keys_, size, scratch_ + state_.values_offset);
+    if (state_.copies_values) {
       product.b = scratch_ + state_.values_offset;
       product.b_pitch = width;
     }
@@ -185,9 +191,13 @@ class QueryBlock {
 };
 
 Status run_attention(const Call* call, const Task* task) {
-  const Range blocks = state_of<Attention>(call).blocks[task->index];
-  for (int64_t block = blocks.first; block < blocks.end(); ++block)
-    QueryBlock(call, block, static_cast<float*>(task->scratch)).attend();
+  const auto& state = state_of<Attention>(call);
+  const Range blocks = state.blocks[task->index];
+  for (int64_t number = blocks.first; number < blocks.end(); ++number) {
+    const QueryBlock block(call, number, static_cast<float*>(task->scratch));
+    if (state.copies_values && (number == blocks.first || number % state.rows.count() == 0)) block.copy_values();
+    block.attend();
+  }
   return Status::ok;
 }
 
@@ -213,10 +223,12 @@ extern "C" Status NOPAL_ROUTINE(attention)(const Call* call, Schedule* schedule)
   state.blocks = Blocks::split(key_heads * state.rows.count(), tasks);
   schedule->tasks[0] = state.blocks.count();
 
+  // Every few queries pass over all the values, which is slow where those are spread over many pages.
+  state.copies_values = width != state.values.size || (rows > 32 && keys > 256 && state.values.token_stride > width);
   state.scores_offset = state.rows.size * larger(state.keys.size, width);
   state.mask_offset = state.scores_offset + state.rows.size * keys;
   state.values_offset = state.mask_offset + (params.has_mask != 0 ? keys * lanes : 0);
-  schedule->scratch_bytes = (state.values_offset + (width != state.values.size ? keys * width : 0)) * sizeof(float);
+  schedule->scratch_bytes = (state.values_offset + (state.copies_values ? keys * width : 0)) * sizeof(float);
   return Status::ok;
 }
 

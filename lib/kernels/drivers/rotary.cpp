@@ -13,15 +13,15 @@ struct Angles {
 
 void turn_halves(const float* x, Angles cosines, Angles sines, int64_t pairs, float* y) {
   along_row(pairs, [&](int64_t first, int64_t count) {
-    const Floats low = load_numbers(x + first, count), high = load_numbers(x + pairs + first, count);
+    const Floats a = load_numbers(x + first, count), b = load_numbers(x + pairs + first, count);
     const auto turn = [&](int64_t half, Floats own, Floats partner) __attribute__((always_inline)) {
       const auto of = [&](Angles row) {
         return load_numbers(row.entries + (row.is_by_pair ? 0 : half) + first, count);
       };
       store_numbers(y + half + first, {math::fma(partner, of(sines), own * of(cosines))}, count);
     };
-    turn(0, low, -high);
-    turn(pairs, high, low);
+    turn(0, a, -b);
+    turn(pairs, b, a);
   });
 }
 

@@ -80,6 +80,56 @@ class CaseWriter {
     return node(fmt::format("softmax {} {{log: {}}}", tensor("f32", shape), chance(2)));
   }
 
+  std::string norm() {
+    const Sizes shape = with(any_shape(), channels());
+    const std::string call = fmt::format("norm {} {{epsilon: 0.01, rms: {}}}", tensor("f32", shape), chance(2));
+    return finish(call + row_stages(shape), shape);
+  }
+
+  std::string attention() {
+    const int batch = between(1, 2), key_heads = between(1, 2), heads = key_heads * pick({1, 1, 3});
+    const int queries = pick({1, 5, 16, 27, 70}), keys = pick({0, 1, 7, 19, 40}), size = pick({1, 15, 32});
+    const int value_size = pick({size, size, 48, 136});
+    const auto by_heads = [&](int count, int tokens, int columns) {
+      return tensor("f32", chance(2) ? Sizes{batch, tokens, count * columns} : Sizes{batch, count, tokens, columns});
+    };
+    std::string call = "attention " + by_heads(heads, queries, size);
+    call += ", " + by_heads(key_heads, keys, size);
+    call += ", " + by_heads(key_heads, keys, value_size);
+    if (!chance(3)) call += ", " + tensor("f32", broadcastable({batch, heads, queries, keys}));
+    const bool is_causal = chance(3);
+    if (is_causal) call += " " + list({pick({0, keys - queries, 3})});
+    call += fmt::format(" {{heads: {}, key_heads: {}, scale: 1.5, softcap: {}, causal: {}, ", heads, key_heads,
+                        pick({0, 0, 2}), is_causal);
+    call += fmt::format("mask_replaces: {}}}", chance(4));
+    const Sizes shape{batch, queries, heads * value_size};
+    return finish(call + row_stages(shape), shape);
+  }
+
+  std::string rotary() {
+    const int pairs = pick({1, 4, 7, 16, 21, 32});
+    const Sizes rows = any_shape();
+    std::string call = "rotary " + tensor("f32", with(rows, 2 * pairs + pick({0, 0, 3, 32})));
+    for (int table = 0; table < 2; ++table) {
+      const Sizes own = broadcastable(rows);
+      call += ", " + tensor("f32", with(own, pairs * between(1, 2)));
+    }
+    return node(fmt::format("{} {{pairs: {}, interleaved: {}}}", call, pairs, chance(2)));
+  }
+
+  std::string batched_matmul() {
+    const int rows = pick({1, 7, 23, 59}), columns = channels(), terms = pick({0, 1, 5, 16, 37});
+    const Sizes batch{between(1, 2), between(1, 3)};
+    const bool swap_a = chance(2), swap_b = chance(2);
+    const auto factor = [&](const Sizes& leading, int size, bool is_swapped) {
+      return tensor("f32", is_swapped ? with(with(leading, terms), size) : with(with(leading, size), terms));
+    };
+    std::string call = "matmul " + factor({batch[0], chance(2) ? batch[1] : 1}, rows, swap_a);
+    call += ", " + factor(chance(2) ? batch : Sizes{batch[1]}, columns, swap_b);
+    const Sizes shape = with(with(batch, rows), columns);
+    return finish(fmt::format("{} {{swap_a: {}, swap_b: {}}}{}", call, swap_a, swap_b, row_stages(shape)), shape);
+  }
+
   std::string transpose() {
     if (chance(3))
       return node(fmt::format("transpose {} {{perm: [0, 2, 3, 1]}}",
@@ -327,6 +377,13 @@ class CaseWriter {
     return chance(2) ? text : text + stage(Function::affine, {channels});
   }
 
+  // Often the one stage that a driver applies itself.
+  std::string row_stages(const Sizes& shape) {
+    if (chance(3)) return stages(shape);
+    return chance(2) ? " | affine " + scales(shape.back(), 50)
+                     : stage(pick({Function::mul, Function::add}), {shape.back()});
+  }
+
   std::string finish(const std::string& call, const Sizes& shape) {
     return node(call, fmt::format(": {}{}", number_type(), list(shape)));
   }
@@ -459,7 +516,11 @@ const std::vector<std::string>& kernel_cases() {
                                                                       {&CaseWriter::iota, 2},
                                                                       {&CaseWriter::top_k, 15},
                                                                       {&CaseWriter::region_average, 20},
-                                                                      {&CaseWriter::wide_conv, 24}};
+                                                                      {&CaseWriter::wide_conv, 24},
+                                                                      {&CaseWriter::norm, 24},
+                                                                      {&CaseWriter::attention, 48},
+                                                                      {&CaseWriter::rotary, 20},
+                                                                      {&CaseWriter::batched_matmul, 30}};
     std::vector<std::string> texts;
     for (const auto& [write, count] : families) {
       for (int i = 0; i < count; ++i) texts.push_back((CaseWriter(static_cast<int>(texts.size())).*write)());
