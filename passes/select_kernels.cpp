@@ -113,14 +113,15 @@ class Selector : Binder {
     params.stages = stages_of(node);
     match_inline_epilogue(node, params);
 
-    Binding binding = bind(widens ? "widening_gemm" : driver, params, {std::string(microkernel->name)});
+    const std::string typed_driver = fmt::format("{}{}", is_float(weights.type.element) ? "float_" : "", driver);
+    Binding binding = bind(widens ? "widening_gemm" : typed_driver, params, {std::string(microkernel->name)});
     binding.kernel = microkernel->name;
     if (params.is_chained != 0) {
       const auto rest = std::span(node.stages()).subspan(params.inline_stages());
       binding.routines.push_back(routine(is_one_activation(rest) ? "activation" : "stages"));
     }
     if (widens) {
-      binding.routines.push_back(routine(driver));
+      binding.routines.push_back(routine(typed_driver));
       binding.state_bytes = kernels::widening_state_bytes;
     }
     return binding;
@@ -225,7 +226,7 @@ void select_kernels(Graph& graph, const Target& target) {
       node.why_untuned = choice ? nullptr : choice.why_not;
       node.binding = std::move(choice);
     }
-    choose_stage_routines(graph, Binder(instruction_set.name));
+    shorten_stages(graph, Binder(instruction_set.name));
   }
 }
 

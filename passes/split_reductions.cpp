@@ -39,7 +39,7 @@ Rewrite split_reduction(Graph& graph, Node& node) {
   for (auto axis = axes.rbegin(); axis != axes.rend();) {
     const int end = *axis + 1;
     int first = *axis;
-    while (++axis != axes.rend() && shape.count(*axis + 1, first) == 1) first = *axis;
+    for (++axis; axis != axes.rend() && shape.count(*axis + 1, first) == 1; ++axis) first = *axis;
     x = &reduce_run(builder, *x, params.kind, first, end);
   }
   succeed(graph, node.output(), builder.reshape(*x, node.output().shape()));

@@ -39,7 +39,4 @@ struct TopKParams {
   int32_t smallest = 0;
 };
 
-// The functions that `stages_plain` has: those of a few instructions.
-constexpr bool is_plain(Function function) { return function <= Function::hard_swish && function != Function::elu; }
-
 }  // namespace nopal::kernels

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "lib/kernels/activations.h"
-#include "lib/kernels/walk_params.h"
 
 namespace nopal {
 namespace {
@@ -30,23 +29,11 @@ bool is_one_activation(std::span<const Stage> stages) {
           (stages[1].function == Function::affine && std::ranges::all_of(stages[1].operands, is_for_channels)));
 }
 
-void choose_stage_routines(Graph& graph, const Binder& binder) {
-  const std::string general = binder.routine("stages");
-  std::vector<std::string*> others;
-  bool all_are_plain = true;
+void shorten_stages(Graph& graph, const Binder& binder) {
   for (Node& node : graph.nodes()) {
-    if (!node.binding) continue;
-    const auto routine = std::ranges::find(node.binding->routines, general);
-    if (routine == node.binding->routines.end()) continue;
-    if (has_tiny_result(node)) {
-      *routine = binder.routine("stages_short");
-    } else {
-      others.push_back(&*routine);
-      all_are_plain = all_are_plain && std::ranges::all_of(node.stages(), kernels::is_plain, &Stage::function);
-    }
+    if (node.binding && has_tiny_result(node))
+      std::ranges::replace(node.binding->routines, binder.routine("stages"), binder.routine("stages_short"));
   }
-  if (!all_are_plain) return;
-  for (std::string* routine : others) *routine = binder.routine("stages_plain");
 }
 
 }  // namespace nopal

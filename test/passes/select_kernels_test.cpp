@@ -45,7 +45,6 @@ TEST_CASE("a layer carries the shared stage routine only if its microkernel can'
     return graph.nodes().front().binding.value().routines;
   };
   CHECK(routines("add_scaled %x, %c | clamp 0, 6") == std::vector<std::string>{"gemm.avx2", "gemm_i8.avx2"});
-  CHECK(routines("mul %x") == std::vector<std::string>{"gemm.avx2", "gemm_i8.avx2", "stages_plain.avx2"});
   CHECK(routines("silu | affine %c, 1") == std::vector<std::string>{"gemm.avx2", "gemm_i8.avx2", "activation.avx2"});
   CHECK(routines("silu | add %x") == std::vector<std::string>{"gemm.avx2", "gemm_i8.avx2", "stages.avx2"});
 }

@@ -7,6 +7,11 @@
 
 namespace nopal::kernels::NOPAL_ISA {
 
+// The inputs, with padding, that so many neighbouring windows cover.
+constexpr int64_t input_span(const WindowAxis& axis, int64_t outputs) {
+  return axis.position(outputs - 1, axis.size - 1) + axis.before + 1;
+}
+
 class LayerCore {
  public:
   // Rows that go through the shared routine at a time, so that they stay in the first-level cache.

@@ -3,14 +3,17 @@
 #pragma once
 
 #include "lib/kernels/common/chain.h"
+#include "lib/kernels/common/shuffle.h"
 #include "lib/kernels/common/vector.h"
-#include "lib/kernels/walk_params.h"
 
 namespace nopal::kernels::NOPAL_ISA {
 
 inline constexpr int full_batch = lanes == 16 ? 8 : 4;
 
-enum class Functions : uint8_t { plain, all };
+// The functions of a few instructions, which are repeated for each vector of a batch. The others share one loop each.
+constexpr bool is_plain(Function function) {
+  return (function <= Function::hard_swish && function != Function::elu) || function == Function::square;
+}
 
 // A tensor, from a block's first element. Strides are in bytes.
 struct View {
@@ -83,21 +86,62 @@ NOPAL_INLINE void deliver(const View& view, const Place& place, const Floats (&x
   }
 }
 
+// math::with_function, with code only for the plain functions or only for the others.
+template <bool Plain, class Use>
+NOPAL_INLINE void with_function_if(Function function, Use use) {
+  const auto offer = [&]<Function Known>() __attribute__((always_inline)) {
+    if constexpr (is_plain(Known) == Plain) {
+      if (function == Known) math::with_function<Floats>(Known, use);
+    }
+  };
+  [&]<int... Number>(Sequence<int, Number...>) __attribute__((always_inline)) {
+    (offer.template operator()<Function{Number}>(), ...);
+  }(Indices<function_count>());
+}
+
+[[gnu::noinline]] inline void apply_in_memory(Function function, Floats* x, const Floats* a, const Floats* b,
+                                              int64_t count) {
+  with_function_if<false>(function, [&](auto apply) __attribute__((always_inline)) {
+    for (int64_t i = 0; i < count; ++i) x[i] = apply(x[i], a[i], b[i]);
+  });
+}
+
+template <int batch>
+NOPAL_INLINE void apply_to_batch(Function function, Floats (&x)[batch], const Floats (&a)[batch],
+                                 const Floats (&b)[batch], int64_t count) {
+  const auto in_registers = [&](auto apply) __attribute__((always_inline)) {
+    NOPAL_UNROLL
+    for (int i = 0; i < batch; ++i) x[i] = apply(x[i], a[i], b[i]);
+  };
+  if constexpr (batch == 1) return math::with_function<Floats>(function, in_registers);
+  if (is_plain(function)) return with_function_if<true>(function, in_registers);
+
+  Floats spilled[3][batch];  // operands that the function lacks are not read
+  NOPAL_UNROLL
+  for (int i = 0; i < batch; ++i) spilled[0][i] = x[i];
+  if (operand_count(function) > 0) {
+    NOPAL_UNROLL
+    for (int i = 0; i < batch; ++i) {
+      spilled[1][i] = a[i];
+      spilled[2][i] = b[i];
+    }
+  }
+  apply_in_memory(function, spilled[0], spilled[1], spilled[2], count);
+  NOPAL_UNROLL
+  for (int i = 0; i < batch; ++i) x[i] = spilled[0][i];
+}
+
 // The views are the running values, each operand, then the output.
-template <int batch, Functions Offered>
+template <int batch>
 [[gnu::noinline]] void run_batch(const Chain& chain, const View* views, const Place& __restrict place) {
   Floats x[batch];
   fetch(*views++, place, x);
   for (int stage = 0; stage < chain.stage_count; ++stage) {
     const Function function = chain.functions[stage];
-    if (Offered == Functions::plain && !is_plain(function)) __builtin_unreachable();
     Floats a[batch] = {}, b[batch] = {};
     if (operand_count(function) > 0) fetch(*views++, place, a);
     if (operand_count(function) > 1) fetch(*views++, place, b);
-    math::with_function<Floats>(function, [&](auto apply) __attribute__((always_inline)) {
-      NOPAL_UNROLL
-      for (int i = 0; i < batch; ++i) x[i] = apply(x[i], a[i], b[i]);
-    });
+    apply_to_batch(function, x, a, b, place.count);
   }
   if (views->holds_codes)
     deliver<uint8_t>(*views, place, x);
@@ -106,21 +150,20 @@ template <int batch, Functions Offered>
 }
 
 // Going down lets a batch share what is the same for each channel. A few long rows are taken one by one.
-template <int batch, Functions Offered>
+template <int batch>
 void run_rows(const Chain& chain, const View* views, int64_t rows, int64_t columns) {
   const int64_t whole_vectors = columns / lanes;
   const int64_t rows_down = whole_vectors < batch ? rows : rows / batch * batch;
   const auto go_down = [&](int64_t row, int64_t count, int64_t first_column) {
     for (int64_t column = first_column; column < columns; column += lanes) {
-      run_batch<batch, Offered>(chain, views, {row, column, count, smaller(columns - column, lanes), true});
+      run_batch<batch>(chain, views, {row, column, count, smaller(columns - column, lanes), true});
     }
   };
   for (int64_t row = 0; row < rows_down; row += batch) go_down(row, smaller(rows_down - row, batch), 0);
   if (rows_down == rows) return;
   for (int64_t row = rows_down; row < rows; ++row) {
     for (int64_t vector = 0; vector < whole_vectors; vector += batch) {
-      run_batch<batch, Offered>(chain, views,
-                                {row, vector * lanes, smaller(whole_vectors - vector, batch), lanes, false});
+      run_batch<batch>(chain, views, {row, vector * lanes, smaller(whole_vectors - vector, batch), lanes, false});
     }
   }
   go_down(rows_down, rows - rows_down, whole_vectors * lanes);
@@ -140,7 +183,7 @@ void run_rows(const Chain& chain, const View* views, int64_t rows, int64_t colum
   return view;
 }
 
-template <int batch, Functions Offered>
+template <int batch>
 NOPAL_INLINE void run_stages(const Chain& chain, const ChainBlock& block) {
   View views[2 * max_stages + 2];
   int64_t run = 0, row = block.rows.first;
@@ -160,7 +203,7 @@ NOPAL_INLINE void run_stages(const Chain& chain, const ChainBlock& block) {
     views[1 + chain.operand_count] = view(chain.output);
 
     const int64_t rows = smaller(block.rows.count - done, chain.rows_in_run - row);
-    run_rows<batch, Offered>(chain, views, rows, block.columns.count);
+    run_rows<batch>(chain, views, rows, block.columns.count);
     done += rows;
   }
 }

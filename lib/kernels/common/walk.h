@@ -71,7 +71,8 @@ class Walk {
     Offsets row = at - strides_[0] * index[0];
     for (int64_t left = elements.count, length = sizes_[0] - index[0];; length = sizes_[0], at = row) {
       if (!visit(at, smaller(length, left))) return Status::bad_data;
-      if ((left -= length) <= 0) return Status::ok;
+      left -= length;
+      if (left <= 0) return Status::ok;
       int axis = 1;
       for (; ++index[axis] == sizes_[axis]; index[axis++] = 0) row -= strides_[axis] * (sizes_[axis] - 1);
       row += strides_[axis];

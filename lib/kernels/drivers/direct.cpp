@@ -16,10 +16,6 @@ struct Direct {
   int64_t sums_offset, tags_offset, lines_offset;  // in the scratch, which starts with the core's values
 };
 
-constexpr int64_t span_of_windows(const WindowAxis& axis, int64_t outputs) {
-  return axis.position(outputs - 1, axis.size - 1) + axis.before + 1;
-}
-
 // One task: a band of rows and a range of columns.
 class Strip {
  public:
@@ -32,7 +28,7 @@ class Strip {
         rows_(plan_.rows[task->index / plan_.columns.count() % plan_.rows.count()]),
         image_(task->index / plan_.columns.count() / plan_.rows.count()),
         left_(params_.window.across.position(columns_.first, 0)),
-        span_(span_of_windows(params_.window.across, columns_.count)) {}
+        span_(input_span(params_.window.across, columns_.count)) {}
 
   void run() const {
     for (int64_t slot = 0; slot < plan_.slots; ++slot) tags()[slot] = INT64_MIN;
@@ -126,9 +122,9 @@ extern "C" Status NOPAL_ROUTINE(direct)(const Call* call, Schedule* schedule) {
   const int64_t others = y.shape[0] * plan.columns.count();
   plan.rows = Blocks::split(plan.output.height, tasks == 1 ? 1 : round_up(divide_up(tasks, others), call->threads));
 
-  plan.slots = span_of_windows(params.window.down, 1);
+  plan.slots = input_span(params.window.down, 1);
   plan.line_terms =
-      round_up(span_of_windows(params.window.across, plan.columns.size) * plan.input.channels + lanes, alignment / 4);
+      round_up(input_span(params.window.across, plan.columns.size) * plan.input.channels + lanes, alignment / 4);
   plan.sums_offset = plan.core.values_bytes();
   plan.tags_offset = 2 * plan.core.values_bytes();
   plan.lines_offset = round_up(plan.tags_offset + plan.slots * sizeof(int64_t), alignment);

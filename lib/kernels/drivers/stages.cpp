@@ -4,7 +4,7 @@
 namespace nopal::kernels::NOPAL_ISA {
 
 extern "C" void NOPAL_ROUTINE(stages)(const Chain* chain, const ChainBlock* block) {
-  run_stages<full_batch, Functions::all>(*chain, *block);
+  run_stages<full_batch>(*chain, *block);
 }
 
 }  // namespace nopal::kernels::NOPAL_ISA

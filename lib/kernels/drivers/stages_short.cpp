@@ -4,7 +4,7 @@
 namespace nopal::kernels::NOPAL_ISA {
 
 extern "C" void NOPAL_ROUTINE(stages_short)(const Chain* chain, const ChainBlock* block) {
-  run_stages<1, Functions::all>(*chain, *block);
+  run_stages<1>(*chain, *block);
 }
 
 }  // namespace nopal::kernels::NOPAL_ISA
