@@ -10,7 +10,7 @@ namespace {
 
 Value& lower_bit_cast(Lowering& n) {
   Value& x = n.input();
-  const int64_t type = n.required<int64_t>("to");
+  const auto type = n.required<int64_t>("to");
   const ElementType computed = computed_element(type), stored = stored_element(type).value_or(computed);
   if (is_float(x.type.element) && size_of(stored) != size_of(x.type.element)) {
     throw Unsupported("floats are computed in float32, so they have no {} bits to give", 8 * size_of(stored));

@@ -114,7 +114,8 @@ Value& lower_mel_weight_matrix(Lowering& n) {
   std::vector<float> corners(bands + 2);
   for (int i = 0; i < bands + 2; ++i) {
     corners[i] = static_cast<float>(std::floor((length + 1) * 700 * std::expm1(lowest + i * step) / rate));
-    if (!(corners[i] >= 0 && corners[i] <= static_cast<float>(bins))) throw Error("its edges lie outside the spectrum");
+    const bool is_a_bin = corners[i] >= 0 && corners[i] <= static_cast<float>(bins);
+    if (!is_a_bin) throw Error("its edges lie outside the spectrum");
   }
   using enum Function;
   Value& all = n.constant(Array::vector(std::move(corners)));

@@ -21,11 +21,11 @@ Value& occurrences(Lowering& n, Value& tokens, Value& grams, int64_t spacing) {
 Value& count_grams(Lowering& n, Value& tokens) {
   const std::optional<Integers> pool = n.attribute<Integers>("pool_int64s");
   if (!pool) throw Unsupported("strings are not supported");
-  Integers starts = n.required<Integers>("ngram_counts");
+  auto starts = n.required<Integers>("ngram_counts");
   starts.push_back(std::ssize(*pool));
   if (starts.size() < 2 || starts[0] != 0 || !std::ranges::is_sorted(starts))
     throw Error("its ngram_counts don't fit its pool");
-  const int64_t shortest = n.required<int64_t>("min_gram_length"), longest = n.required<int64_t>("max_gram_length");
+  const auto shortest = n.required<int64_t>("min_gram_length"), longest = n.required<int64_t>("max_gram_length");
   const int64_t most_skipped = small_integer(n.required<int64_t>("max_skip_count"), "max_skip_count", 0);
   std::vector<Value*> counts;
   for (int64_t length = 1; length < std::ssize(starts); ++length) {

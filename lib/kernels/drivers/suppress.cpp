@@ -52,7 +52,7 @@ int64_t settle_class(const Call* call, int64_t row, void* scratch) {
   const float* scores = data_of<float>(all_scores) + row * all_scores.pitch();
   const bool takes_all = call->input_count == 3;
   const float least_score = takes_all ? 0 : *data_of<float>(*call->inputs[3]);
-  auto* candidates = static_cast<int64_t*>(scratch) + KeptBoxes::bytes_for(most) / sizeof(int64_t);
+  auto* candidates = reinterpret_cast<int64_t*>(static_cast<uint8_t*>(scratch) + KeptBoxes::bytes_for(most));
   int64_t candidate_count = 0;
   for (int64_t i = 0; i < count; ++i) {
     candidates[candidate_count] = i;
