@@ -58,7 +58,7 @@ std::optional<Gate> trace_gate(const Value& y, const Value& x, int depth = 0);
 
 // By a square, or by a sum or a product with another polynomial of x.
 bool extend_inner(Gate& gate, const Stage& stage, const Value& x, int depth) {
-  constexpr int deepest = 2;
+  constexpr int deepest = 3;
   const auto other = stage.function == Function::square           ? gate
                      : depth < deepest || stage.operands[0] == &x ? trace_gate(*stage.operands[0], x, depth + 1)
                                                                   : std::optional<Gate>();
