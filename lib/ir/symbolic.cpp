@@ -234,7 +234,9 @@ std::optional<Dim> exact_quotient(Dim dividend, Dim divisor) {
 Dim quotient_by_constant(Dim dividend, int64_t divisor) {
   Polynomial whole, rest;
   for (const auto& [monomial, coefficient] : polynomial_of(dividend)) {
-    const bool splits = monomial.empty() || coefficient % divisor == 0;
+    // (1 - h)/2 is (h + 1)/2 - h, which cancels with other sizes.
+    const bool is_shorter_positive = coefficient <= -((divisor + 1) / 2);
+    const bool splits = monomial.empty() || coefficient % divisor == 0 || is_shorter_positive;
     const int64_t times = splits ? compute(DimOp::floor_divide, coefficient, divisor) : 0;
     add_term(whole, monomial, times);
     add_term(rest, monomial, splits ? (coefficient % divisor + divisor) % divisor : coefficient);

@@ -31,6 +31,7 @@ TEST_CASE("a remainder is bounded by its divisor") {
   CHECK((padding.lower() == 0 && padding.upper() == 31));
   CHECK(h + max(padding, 0) == (h + 31) / 32 * 32);
   CHECK(min(h / 2 * 2, h) == h / 2 * 2);
+  CHECK((1 - h) / 2 == (h + 1) / 2 - h);
 }
 
 TEST_CASE("sums of quotients stay within their bounds") {
