@@ -280,13 +280,13 @@ class Estimator {
       const Tensor tensor = value.constant().tensor();
       for (int64_t i = 0; i < tensor.count(); ++i) estimates.push_back(exactly_real(load_real(tensor, i)));
     } else {
-      return followed_.contains(&value) ? computed_by(*value.producer()) : Estimates(1);
+      return followed_.contains(&value) ? computed(value) : Estimates(1);
     }
     return estimates;
   }
 
-  Estimates computed_by(const Node& node) {
-    const Value& value = node.output();
+  Estimates computed(const Value& value) {
+    const Node& node = *value.producer();
     const Computation& computation = node.computation();
     const auto up_to = [](Dim most) { return Estimates{{0, static_cast<double>(std::max<int64_t>(most.upper(), 0))}}; };
     switch (node.op().primitive()) {

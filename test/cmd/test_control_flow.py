@@ -98,6 +98,26 @@ def test_branches_may_give_different_sizes(tmp_path):
     model.check(*([floats(n, 4), a] for n in (3, 1) for a in (True, False)))
 
 
+def test_each_result_of_a_branch_has_its_own_bounds(tmp_path):
+    model = Model(
+        tmp_path,
+        """(float[9] x, bool a) => (float[] y, float[] z) {
+          few, many = If(a) <
+            then_branch = t () => (int64[] p, int64[] q) { p = Identity(one)  q = Identity(seven) },
+            else_branch = e () => (int64[] r, int64[] s) { r = Identity(two)  s = Identity(five) }>
+          is_long = Greater(many, two)
+          end = Where(is_long, seven, one)
+          y = Slice(x, one, end)
+          ones = ConstantOfShape<value = float[1] {1}>(many)
+          head = Slice(x, one, few)
+          z = Concat<axis = 0>(ones, head)
+        }""",
+        **{name: np.array([number]) for name, number in {"one": 1, "two": 2, "five": 5, "seven": 7}.items()},
+    )
+    model.convert()
+    model.check([floats(9), True], [floats(9), False])
+
+
 @pytest.mark.parametrize(("valid", "invalid"), [("then", "else"), ("else", "then")])
 def test_an_invalid_branch_fails_only_when_taken(tmp_path, valid, invalid):
     model = Model(
