@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
+#include <utility>
 #include <vector>
 
 #include "calibrators/min_max.h"
@@ -30,9 +32,14 @@ std::vector<Probe> probes_for(const QuantizationScope& scope) {
   return probes;
 }
 
-bool reaches_into(const QuantizationScope& scope, const Blocks& blocks) {
-  return std::ranges::any_of(scope.layers, [&](const Node* layer) { return blocks.contains(layer->block()); }) ||
-         std::ranges::any_of(scope.coded, [&](const Value* value) { return blocks.contains(block_of(*value)); });
+bool is_always_empty(const TensorStatistics& tensor) {
+  return std::ranges::all_of(tensor.folds | std::views::join, [](const auto& channel) { return channel.count == 0; });
+}
+
+bool reaches_into(const QuantizationScope& scope, const IdleNodes& idle) {
+  const auto is_idle = [&](const Node* layer) { return idle.contains(layer) || idle.contains(layer->block()); };
+  return std::ranges::any_of(scope.layers, is_idle) ||
+         std::ranges::any_of(scope.coded, [&](const Value* value) { return idle.contains(block_of(*value)); });
 }
 
 TensorQuantizations choose_ranges(const QuantizationScope& scope, const Statistics& statistics,
@@ -56,7 +63,11 @@ Calibration calibrate(const Graph& graph, const QuantizationScope& scope, const 
                       const QuantizationSettings& settings) {
   for (const Node* layer : scope.layers) expect_finite_weights(*layer);
   const auto [statistics, input_ranges, idle_blocks] = observe(graph, probes_for(scope), samples);
-  if (reaches_into(scope, idle_blocks)) return {.idle_blocks = idle_blocks};
+  IdleNodes idle = idle_blocks;
+  for (const Node* layer : scope.layers) {
+    if (is_always_empty(statistics.at(input_probe(*layer)))) idle.insert(layer);
+  }
+  if (reaches_into(scope, idle)) return {.idle = std::move(idle)};
 
   QuantizationDecisions decisions{.rounded = choose_ranges(scope, statistics, settings)};
   for (const Node* layer : scope.layers) {
@@ -70,8 +81,8 @@ Calibration calibrate(const Graph& graph, const QuantizationScope& scope, const 
 Calibration calibrate_what_runs(const Graph& graph, QuantizationScope& scope, const Samples& samples,
                                 const QuantizationSettings& settings) {
   Calibration first = calibrate(graph, scope, samples, settings);
-  if (first.idle_blocks.empty()) return first;
-  scope = find_quantization_scope(graph, first.idle_blocks);
+  if (first.idle.empty()) return first;
+  scope = find_quantization_scope(graph, first.idle);
   return calibrate(graph, scope, samples, settings);
 }
 

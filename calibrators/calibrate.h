@@ -12,14 +12,14 @@ namespace nopal {
 struct Calibration {
   QuantizationDecisions decisions;
   std::vector<InputRange> input_ranges;  // the extremes of each input
-  Blocks idle_blocks;  // if the scope reaches into blocks that no sample ran: all such, and then there are no decisions
+  IdleNodes idle;                        // if the scope reaches into any: all of them, and then there are no decisions
 };
 
 // There is at least one sample. It works in the caller's oneTBB arena.
 Calibration calibrate(const Graph& graph, const QuantizationScope& scope, const Samples& samples,
                       const QuantizationSettings& settings);
 
-// The same, but it narrows the scope to the blocks that the samples run, and always decides.
+// The same, but it narrows the scope to what the samples run, and always decides.
 Calibration calibrate_what_runs(const Graph& graph, QuantizationScope& scope, const Samples& samples,
                                 const QuantizationSettings& settings);
 

@@ -22,10 +22,7 @@ const char* why_in_float(const Node& layer) {
   const Value& weights = layer.input(1);
   if (!weights.is_constant()) return "its weights are computed at run time";
   if (x.is_constant()) return "its input is a constant";
-  if (layer.is<schema::Matmul>() && weights.rank() != 2) return "its weights are a batch of matrices";
-  if (x.shape().count() == 0 || weights.shape().count() == 0) return "it is empty";
-  if (!x.shape().back().is_constant()) return "its number of input channels varies";
-  if (weights.shape().count(1, weights.rank()).upper() > max_integer_terms) return "its sums could overflow 32 bits";
+  if (const char* reason = why_no_integer_form(layer)) return reason;
   // Each layer folds its own input's scales into its copy, as the steps of a recurrent network would.
   if (weights.uses().size() > sizeof(float)) return "so many layers share its weights that int8 copies would be larger";
   return nullptr;
@@ -74,7 +71,7 @@ ScaleAxis last_scale_axis(const Value& value) { return scale_axis(value, value.r
 
 class ScopeFinder {
  public:
-  ScopeFinder(const Graph& graph, const Blocks& idle) : graph_(graph), idle_(idle) {}
+  ScopeFinder(const Graph& graph, const IdleNodes& idle) : graph_(graph), idle_(idle) {}
 
   QuantizationScope find() && {
     for (const Node& node : graph_.nodes()) classify(node);
@@ -91,10 +88,14 @@ class ScopeFinder {
   }
 
  private:
+  const char* why_not_calibrated(const Node& layer) const {
+    if (idle_.contains(layer.block())) return "no calibration sample ran its branch or loop";
+    return idle_.contains(&layer) ? "its input was empty in every calibration sample" : why_in_float(layer);
+  }
+
   void classify(const Node& node) {
-    const bool is_idle = idle_.contains(node.block());
     if (is_float_layer(node)) {
-      if (const char* reason = is_idle ? "no calibration sample ran its branch or loop" : why_in_float(node)) {
+      if (const char* reason = why_not_calibrated(node)) {
         scope_.float_layers.push_back({node.output().name, reason});
         return;
       }
@@ -102,7 +103,7 @@ class ScopeFinder {
       scope_.integer_nodes.insert(&node);
       before_a_layer_.insert(&node);
       if (node.is<schema::Conv>()) conv_results_.insert(&node.output());
-    } else if (!is_idle && can_move_codes(node, last_scale_axis(node.output()))) {
+    } else if (!idle_.contains(node.block()) && can_move_codes(node, last_scale_axis(node.output()))) {
       const auto is_conv_result = [&](const Value* x) { return conv_results_.contains(x); };
       if (std::ranges::all_of(std::span(node.inputs()).first(moved_input_count(node)), is_conv_result)) {
         conv_results_.insert(&node.output());
@@ -169,7 +170,7 @@ class ScopeFinder {
   }
 
   const Graph& graph_;
-  const Blocks& idle_;
+  const IdleNodes& idle_;
   QuantizationScope scope_;
   std::unordered_set<const Node*> before_a_layer_;  // integer layers, and nodes that have one downstream
   std::unordered_set<const Value*> conv_results_;   // of integer convolutions, perhaps moved since
@@ -189,7 +190,7 @@ bool QuantizationScope::reads_codes(const Node& node, size_t input) const {
   return !found->second.keeps_float || (integer_nodes.contains(&node) && input < moved_input_count(node));
 }
 
-QuantizationScope find_quantization_scope(const Graph& graph, const Blocks& idle) {
+QuantizationScope find_quantization_scope(const Graph& graph, const IdleNodes& idle) {
   return ScopeFinder(graph, idle).find();
 }
 

@@ -49,10 +49,9 @@ struct QuantizationScope {
   bool reads_codes(const Node& node, size_t input) const;
 };
 
-// So many products of a code and a weight always fit in int32.
-inline constexpr int64_t max_integer_terms = INT32_MAX / (255 * 127);
+// The markers of blocks that no calibration sample runs, and layers whose input is empty in all. They stay in float.
+using IdleNodes = std::unordered_set<const Node*>;
 
-// Idle blocks are those that no calibration sample runs. They stay in float.
-QuantizationScope find_quantization_scope(const Graph& graph, const Blocks& idle = {});
+QuantizationScope find_quantization_scope(const Graph& graph, const IdleNodes& idle = {});
 
 }  // namespace nopal

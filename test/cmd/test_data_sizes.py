@@ -234,3 +234,16 @@ def test_int8_with_other_counts_than_float(threshold, tmp_path):
     if threshold == 0:
         assert differing > 0
         assert min(oracle.sqnr_db(wanted[:3], y[:3]) for wanted, y in pairs) > 25
+
+
+def test_a_layer_that_calibration_gives_nothing_stays_in_float(tmp_path):
+    body = "m = Greater(score, half)  kept = Compress<axis = 0>(x, m)  y = MatMul(kept, w)"
+    samples = [[normal(6, 16) * 50, np.full(6, score, np.float32)] for score in (0, 0, 1)]
+    constants = {"half": np.float32(0.5), "w": normal(16, 4)}
+    trial = Trial(tmp_path, "float[6, 16] x, float[6] score", "y", body, samples, **constants)
+    calibration = tmp_path / "calibration.txt"
+    calibration.write_text("\n".join(trial.list.read_text().splitlines()[:2]))
+    summary = trial.convert("--calib", calibration, quant="int8").stdout
+    [wanted] = oracle.plain_session(trial.model).run(None, trial.samples[2])
+    assert oracle.sqnr_db(wanted, trial.results()[2]) > 100
+    assert "'y': its input was empty in every calibration sample" in summary
