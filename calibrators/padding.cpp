@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <optional>
-#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
+#include "lib/ir/blocks.h"
+#include "lib/ir/excerpt.h"
 #include "lib/ir/interpret.h"
 #include "lib/primitives/primitive.h"
 #include "lib/support/error.h"
@@ -26,7 +27,7 @@ std::optional<std::vector<const Node*>> mask_makers(const Value& mask) {
     pending.pop_back();
     if (node == nullptr || !seen.insert(node).second) continue;
     const bool is_layer = has_epilogue(node->op().primitive()) && !node->is<schema::Elementwise>();
-    const bool is_opaque = node->is<schema::Custom>() || node->is<schema::EndIf>() || node->is<schema::EndLoop>();
+    const bool is_opaque = node->is<schema::Custom>() || is_marker(*node);
     if (is_layer || is_opaque || node->block() != nullptr || nodes.size() == most_nodes) return std::nullopt;
     nodes.push_back(node);
     pending.insert(pending.end(), node->inputs().begin(), node->inputs().end());
@@ -37,21 +38,11 @@ std::optional<std::vector<const Node*>> mask_makers(const Value& mask) {
 
 // A graph with the same inputs as the whole, and those nodes.
 Graph graph_of_mask(const Graph& whole, const std::vector<const Node*>& nodes, const Value& mask) {
-  Graph part;
-  std::unordered_map<const Value*, Value*> twins;
-  for (const Value* input : whole.inputs()) twins[input] = &part.add_input(input->name, input->type);
-  const auto take_twin = [&](Value*& value) {
-    value = value->is_constant() ? &part.add_constant(value->name, value->constant()) : twins.at(value);
-  };
-  for (const Node* node : nodes) {
-    Computation computation = node->computation();
-    std::ranges::for_each(computation.inputs, take_twin);
-    for (Stage& stage : computation.stages) std::ranges::for_each(stage.operands, take_twin);
-    const Node& copy = *part.add(node->output().name, std::move(computation)).producer();
-    for (size_t i = 0; i < copy.outputs().size(); ++i) twins[&node->output(i)] = &copy.output(i);
-  }
-  part.add_output("mask", *twins.at(&mask));
-  return part;
+  Excerpt part;
+  for (const Value* input : whole.inputs()) part.twin(*input);
+  for (const Node* node : nodes) part.add(*node);
+  part.graph.add_output("mask", part.twin(mask));
+  return std::move(part.graph);
 }
 
 Dim token_count(const Value& heads) { return heads.shape()[heads.rank() - 2]; }

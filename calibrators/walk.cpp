@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "calibrators/executable.h"
+#include "lib/ir/excerpt.h"
 #include "lib/ir/symbolic.h"
 
 namespace nopal {
@@ -17,39 +18,6 @@ bool outlives(const Value& value, const Node& node) {
   return std::ranges::any_of(value.uses(),
                              [&](const Use& use) { return use.node == nullptr || node.precedes(*use.node); });
 }
-
-// A run of a graph's nodes, as a graph of its own.
-class Segment {
- public:
-  Graph graph;
-  std::vector<const Value*> inputs, outputs;  // in the whole graph
-
-  void add(const Node& node, const Node& last) {
-    Computation computation = node.computation();
-    for (Value*& input : computation.inputs) input = &twin(*input);
-    for (Stage& stage : computation.stages) {
-      for (Value*& operand : stage.operands) operand = &twin(*operand);
-    }
-    const Node& copy = *graph.add(node.output().name, std::move(computation)).producer();
-    for (size_t i = 0; i < node.outputs().size(); ++i) {
-      twins_[&node.output(i)] = &copy.output(i);
-      if (!outlives(node.output(i), last)) continue;
-      graph.add_output(std::to_string(outputs.size()), copy.output(i));
-      outputs.push_back(&node.output(i));
-    }
-  }
-
- private:
-  Value& twin(const Value& value) {
-    Value*& known = twins_[&value];
-    if (known != nullptr) return *known;
-    if (value.is_constant()) return *(known = &graph.add_constant(value.name, value.constant()));
-    inputs.push_back(&value);
-    return *(known = &graph.add_input(value.name, {value.type.element, value.shape()}));
-  }
-
-  std::unordered_map<const Value*, Value*> twins_;
-};
 
 }  // namespace
 
@@ -107,22 +75,30 @@ Walk::Position Walk::find(const Node& node) const {
 void Walk::run_until(Position end) {
   if (next_ == end) return;
   const Node& last = *std::prev(end);
-  Segment segment;
+  Excerpt segment;
   for (const Type& type : size_types_) segment.graph.add_input("size", type);
-  for (; next_ != end; ++next_) segment.add(*next_, last);
-  if (segment.outputs.empty()) return;
+  std::vector<const Value*> results;
+  for (; next_ != end; ++next_) {
+    segment.add(*next_);
+    for (const Value* output : next_->outputs()) {
+      if (!outlives(*output, last)) continue;
+      segment.graph.add_output(std::to_string(results.size()), segment.twin(*output));
+      results.push_back(output);
+    }
+  }
+  if (results.empty()) return;
 
-  for (const Value* output : segment.outputs) live_[output].resize(sample_count_);
-  std::vector<const Value*> dying = segment.inputs;
+  for (const Value* result : results) live_[result].resize(sample_count_);
+  std::vector<const Value*> dying = segment.inputs();
   std::erase_if(dying, [&](const Value* input) { return outlives(*input, last); });
 
   const Executable executable(segment.graph);
   tbb::parallel_for(size_t{0}, sample_count_, [&](size_t sample) {
     std::vector<Array> inputs = sizes_[sample];
-    for (const Value* input : segment.inputs) inputs.push_back(live_.at(input)[sample]);
+    for (const Value* input : segment.inputs()) inputs.push_back(live_.at(input)[sample]);
     for (const Value* input : dying) live_.at(input)[sample] = {};
     std::vector<Array> outputs = executable.run(inputs);
-    for (size_t i = 0; i < outputs.size(); ++i) live_.at(segment.outputs[i])[sample] = std::move(outputs[i]);
+    for (size_t i = 0; i < outputs.size(); ++i) live_.at(results[i])[sample] = std::move(outputs[i]);
   });
   for (const Value* input : dying) live_.erase(input);
 }

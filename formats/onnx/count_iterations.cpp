@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <set>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "formats/onnx/known_sizes.h"
 #include "lib/ir/blocks.h"
+#include "lib/ir/excerpt.h"
 #include "lib/ir/interpret.h"
 #include "lib/support/error.h"
 
@@ -53,14 +53,11 @@ std::optional<Counters> find_counters(const Node& loop, const Node& end) {
 
 // A graph with no inputs, whose output is the count.
 Graph graph_of_counters(const Counters& counters, const Node& loop, const Node& end) {
-  Graph graph;
-  std::unordered_map<const Value*, Value*> twins;
-  const auto twin = [&](const Value* value) {
-    return value->is_constant() ? &graph.add_constant({}, value->constant()) : twins.at(value);
-  };
+  Excerpt part;
+  Graph& graph = part.graph;
   const auto inputs_of = [&](const Node& marker) {
-    std::vector<Value*> inputs{twin(&marker.input(0)), twin(&marker.input(1))};
-    for (const size_t place : counters.carried) inputs.push_back(twin(&marker.input(place + 1)));
+    std::vector<Value*> inputs{&part.twin(marker.input(0)), &part.twin(marker.input(1))};
+    for (const size_t place : counters.carried) inputs.push_back(&part.twin(marker.input(place + 1)));
     return inputs;
   };
   const auto carried = static_cast<int>(counters.carried.size());
@@ -68,17 +65,11 @@ Graph graph_of_counters(const Counters& counters, const Node& loop, const Node& 
 
   auto output =
       graph.add({}, {schema::LoopT{.carried = carried}, inputs_of(loop), {bound}}).producer()->outputs().begin();
-  twins[&loop.output()] = *output;
-  for (const size_t place : counters.carried) twins[&loop.output(place)] = *++output;
-  for (const Node* node : counters.nodes) {
-    Computation copy = node->computation();
-    std::ranges::transform(copy.inputs, copy.inputs.begin(), twin);
-    for (Stage& stage : copy.stages) std::ranges::transform(stage.operands, stage.operands.begin(), twin);
-    const Node& added = *graph.add({}, std::move(copy)).producer();
-    for (size_t i = 0; i < added.outputs().size(); ++i) twins[&node->output(i)] = &added.output(i);
-  }
+  part.set_twin(loop.output(), **output);
+  for (const size_t place : counters.carried) part.set_twin(loop.output(place), **++output);
+  for (const Node* node : counters.nodes) part.add(*node);
   graph.add_output({}, graph.add({}, {schema::EndLoopT{.carried = carried}, inputs_of(end), {bound}}));
-  return graph;
+  return std::move(graph);
 }
 
 }  // namespace
