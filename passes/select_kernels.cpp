@@ -21,12 +21,6 @@
 namespace nopal {
 namespace {
 
-kernels::Stages stages_of(const Node& node) {
-  kernels::Stages stages;
-  for (const Stage& stage : node.stages()) stages.functions[stages.count++] = stage.function;
-  return stages;
-}
-
 // Conv's or pool's, over one or two spatial axes.
 template <class Params>
 kernels::Window window_of(const Params& params, const std::vector<int>& sizes) {

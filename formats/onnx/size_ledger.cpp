@@ -1,6 +1,6 @@
 #include "formats/onnx/size_ledger.h"
 
-#include "lib/primitives/markers.h"
+#include "lib/ir/blocks.h"
 #include "lib/support/error.h"
 #include "lib/support/suggest.h"
 
@@ -31,10 +31,8 @@ std::optional<Dim> SizeLedger::size_of(const Source& source, const Graph& graph)
   const auto found = setters_.find({source.tensor, source.position});
   if (found == setters_.end()) return std::nullopt;
   const auto [setter, offset] = found->second;
-  const Node& last = graph.nodes().back();
-  const Node* open = begins_block(last.op().primitive()) ? &last : last.block();
-  while (open != nullptr && open != setter->block()) open = open->block();
-  return open == setter->block() ? std::optional(setter->dims().front() + (source.offset - offset)) : std::nullopt;
+  const bool still_holds = lies_within(block_of(graph.nodes().back().output()), setter->block());
+  return still_holds ? std::optional(setter->dims().front() + (source.offset - offset)) : std::nullopt;
 }
 
 void SizeLedger::expect_all_used() const {

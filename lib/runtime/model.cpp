@@ -147,7 +147,6 @@ const char* kernel_of(const schema::Program& program, const schema::Plan& plan, 
   if (const auto* custom = op.primitive_as_Custom()) return custom->name()->c_str();
   if (is_marker(op.primitive_type())) return "control";
   const schema::Binding* binding = binding_of(plan, step);
-  if (is_marker(program.steps()->Get(step)->op()->primitive_type())) return "control";
   return binding != nullptr ? binding->kernel()->c_str() : format::reference_plan;
 }
 

@@ -17,16 +17,23 @@ bool has_tiny_result(const Node& node) {
 
 }  // namespace
 
-bool is_one_activation(std::span<const Stage> stages) {
-  const auto is_for_channels = [](const Value* operand) {
+kernels::Stages stages_of(const Node& node) {
+  kernels::Stages stages;
+  for (const Stage& stage : node.stages()) stages.functions[stages.count++] = stage.function;
+  return stages;
+}
+
+bool is_by_channel(const Stage& stage) {
+  return std::ranges::all_of(stage.operands, [](const Value* operand) {
     const Shape& shape = operand->shape();
     return operand->type.element == ElementType::f32 && (shape.rank() == 0 || shape.count() == shape.back());
-  };
-  if (stages.empty() || stages.size() > 2 || std::ranges::count(kernels::activations, stages[0].function) == 0)
-    return false;
-  return std::ranges::all_of(stages[0].operands, is_for_channels) &&
-         (stages.size() == 1 ||
-          (stages[1].function == Function::affine && std::ranges::all_of(stages[1].operands, is_for_channels)));
+  });
+}
+
+bool is_one_activation(std::span<const Stage> stages) {
+  const bool has_form = stages.size() == 1 || (stages.size() == 2 && stages[1].function == Function::affine);
+  return has_form && std::ranges::count(kernels::activations, stages[0].function) > 0 &&
+         std::ranges::all_of(stages, is_by_channel);
 }
 
 void shorten_stages(Graph& graph, const Binder& binder) {

@@ -1,4 +1,4 @@
-// The routine `stages` has lighter forms, with the same call and the same results.
+// How a kernel is given its node's stages. The routine `stages` has lighter forms, with the same call and results.
 #pragma once
 
 #include <span>
@@ -6,6 +6,11 @@
 #include "passes/selection/binder.h"
 
 namespace nopal {
+
+kernels::Stages stages_of(const Node& node);
+
+// Whether each of its operands is f32, and one number or a vector along the last axis.
+bool is_by_channel(const Stage& stage);
 
 // Whether the routine `activation` can apply these, the last stages of a layer.
 bool is_one_activation(std::span<const Stage> stages);

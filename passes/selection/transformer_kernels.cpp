@@ -3,23 +3,20 @@
 #include <algorithm>
 
 #include "lib/kernels/transformer_params.h"
+#include "passes/selection/stage_routines.h"
 
 namespace nopal {
 namespace {
 
 bool is_scaling_along_rows(const Stage& stage) {
-  const auto lies_along_rows = [](const Value* operand) {
-    const Shape& shape = operand->shape();
-    return operand->type.element == ElementType::f32 && (shape.rank() == 0 || shape.count() == shape.back());
-  };
   return (stage.function == Function::mul || stage.function == Function::add || stage.function == Function::affine) &&
-         std::ranges::all_of(stage.operands, lies_along_rows);
+         is_by_channel(stage);
 }
 
 template <class Params>
 Binding bind_with_epilogue(const Binder& binder, const Node& node, std::string_view driver, Params params) {
   auto& [stages, is_chained] = params.epilogue;
-  for (const Stage& stage : node.stages()) stages.functions[stages.count++] = stage.function;
+  stages = stages_of(node);
   is_chained = stages.count > 1 || !std::ranges::all_of(node.stages(), is_scaling_along_rows) ? 1 : 0;
   Binding binding = binder.bind(driver, params);
   if (is_chained != 0) binding.routines.push_back(binder.routine("stages"));

@@ -1,22 +1,14 @@
 // RoiAlign's averages. A bin's channels stay in the first-level cache while its samples are added to them.
 // The parameter is the number of samples along an axis of a bin, or 0 for one in each pixel.
-#include "lib/kernels/common/vector.h"
+#include "lib/kernels/common/row_vectors.h"
 #include "lib/primitives/region_bins.h"
 
 namespace nopal::kernels::NOPAL_ISA {
 namespace {
 
-// Calls visit(first, count) for each vector of the channels.
-template <class Visit>
-NOPAL_INLINE void across_channels(int64_t channels, Visit visit) {
-  int64_t first = 0;
-  for (; first + lanes <= channels; first += lanes) visit(first, lanes);
-  if (first < channels) visit(first, channels - first);
-}
-
 NOPAL_INLINE void add_bin_sample(const float* picture, const Neighbours& row, const Neighbours& column, float* sums,
                                  int64_t channels) {
-  across_channels(channels, [&](int64_t first, int64_t count) __attribute__((always_inline)) {
+  along_row(channels, [&](int64_t first, int64_t count) __attribute__((always_inline)) {
     const auto term = [&](int i, int j) __attribute__((always_inline)) {
       return row.weights[i] * column.weights[j] *
              load_numbers(picture + row.offsets[i] + column.offsets[j] + first, count);
@@ -30,7 +22,7 @@ bool average_bin(const float* picture, const BinSide& down, const BinSide& acros
                  int64_t channels) {
   const float rows = down.sample_count(samples), columns = across.sample_count(samples);
   if (rows > most_bin_samples || columns > most_bin_samples) return false;
-  across_channels(channels, [&](int64_t first, int64_t count) { store_numbers(y + first, {splat(0)}, count); });
+  along_row(channels, [&](int64_t first, int64_t count) { store_numbers(y + first, {splat(0)}, count); });
   const bool has_samples = rows > 0 && columns > 0;
   if (!has_samples) return true;
   for (int i = 0; i < static_cast<int>(rows); ++i) {
@@ -38,7 +30,7 @@ bool average_bin(const float* picture, const BinSide& down, const BinSide& acros
     for (int j = 0; j < static_cast<int>(columns); ++j)
       add_bin_sample(picture, row, across.sample(j, columns), y, channels);
   }
-  across_channels(channels, [&](int64_t first, int64_t count) {
+  along_row(channels, [&](int64_t first, int64_t count) {
     store_numbers(y + first, {load_numbers(y + first, count) / (rows * columns)}, count);
   });
   return true;
