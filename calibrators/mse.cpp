@@ -49,6 +49,7 @@ Range clipped(const Range& range, const Range& clip, const Range& bounds) {
 // Ranges from some of the samples, and the others to judge them on.
 struct Trial {
   std::vector<Range> ranges;
+  const Fold* source;
   const Fold* judge;
 };
 
@@ -64,14 +65,15 @@ class RangeSearch {
     const std::span folds(problem.statistics.folds);
     const bool has_two = folds[0].front().count > 0 && folds[1].front().count > 0;
     for (size_t i = 0; i < 2; ++i) {
-      trials_.push_back({has_two ? with_both_ends(extremes(folds.subspan(1 - i, 1))) : extremes_, &folds[i]});
+      trials_.push_back(
+          {has_two ? with_both_ends(extremes(folds.subspan(1 - i, 1))) : extremes_, &folds[1 - i], &folds[i]});
       count_ += static_cast<double>(folds[i].front().count);
     }
   }
 
   Candidate best_with(int eighths) const {
     std::vector<Trial> trials;
-    for (const Trial& trial : trials_) trials.push_back({blended(trial.ranges, eighths), trial.judge});
+    for (const Trial& trial : trials_) trials.push_back({blended(trial.ranges, eighths), trial.source, trial.judge});
     Range clip{1, 1};
     search_end(trials, clip, &Range::above);
     Candidate best{blended(extremes_, eighths), search_end(trials, clip, &Range::below)};
@@ -115,14 +117,17 @@ class RangeSearch {
 
   double activation_error(const std::vector<Trial>& trials, const Range& clip) const {
     double error = 0;
-    for (const auto& [ranges, judge] : trials) {
+    for (const auto& [ranges, source, judge] : trials) {
       for (size_t c = 0; c < ranges.size(); ++c) {
         const Range range = clipped(ranges[c], clip, problem_.bounds);
         const ChannelStatistics& channel = (*judge)[c];
         // Zeros are exact, and at worst a whole channel rounds to zero.
         const double rounding = std::min(moments_[c].nonzero * range.scale() * range.scale() / 12, moments_[c].power);
-        const double clipping =
-            channel.negative.clipping_error(range.below) + channel.positive.clipping_error(range.above);
+        // With few samples, the judge may hold nothing at an end that the source shows to be in use.
+        const auto clipping_of = [&](const ChannelStatistics& seen) {
+          return seen.negative.clipping_error(range.below) + seen.positive.clipping_error(range.above);
+        };
+        const double clipping = std::max(clipping_of(channel), clipping_of((*source)[c]));
         error += problem_.sensitivity.gains[c] *
                  (rounding * static_cast<double>(channel.count) + harm_of_clipping * clipping);
       }

@@ -71,6 +71,17 @@ TEST_CASE("MSE ranges keep an end that only one sample reaches") {
   CHECK(codes.scales[0] * static_cast<float>(codes.zeros[0]) > 2.5);  // in standard deviations below zero
 }
 
+TEST_CASE("MSE ranges don't clip what set them, when the other samples have nothing at that end") {
+  const Graph graph = parse_graph("input %x: f32[1, 2]\n const %w: f32[2, 2]\n %y = matmul %x, %w\n output %y");
+  Samples samples = random_samples(graph, 2);
+  samples.load = [](size_t i) {
+    return std::vector{Array::of<float>({1, 2}, {i == 0 ? 1.0F : -1.0F, i == 0 ? -1.0F : 1.0F})};
+  };
+  const Calibration calibration =
+      calibrate(graph, find_quantization_scope(graph), samples, {.activations = ActivationScales::per_channel});
+  CHECK(calibration.decisions.rounded.at(graph.inputs()[0]).scales[0] * highest_activation_code > 1.9);
+}
+
 TEST_CASE("per-channel scales rescue channels of very different size") {
   const RangeMethod method = GENERATE(RangeMethod::mse, RangeMethod::min_max);
   const auto trial_with = [&](ActivationScales scales) {
