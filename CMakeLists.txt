@@ -4,6 +4,7 @@ project(Nopal VERSION 0.1.0 DESCRIPTION "An offline compiler and runtime for neu
 option(NOPAL_COMPILER "Build the converter as well as the runtime" ON)
 option(NOPAL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 set(NOPAL_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+set(NOPAL_ROUTINES_FROM "" CACHE PATH "A configured build folder whose tuned kernels this one uses")
 
 include(cmake/Settings.cmake)
 include(cmake/Layers.cmake)

@@ -64,6 +64,17 @@ nopal_instruction_set(avx2 --target=x86_64-linux-gnu -mavx2 -mfma -mf16c -mtune=
 nopal_instruction_set(avx512vnni --target=x86_64-linux-gnu -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
 nopal_instruction_set(dotprod ${aarch64} -march=armv8.2-a+dotprod)
 
+# The routines are the same in every build, so those under sanitizers borrow them.
+if(NOPAL_ROUTINES_FROM)
+  set(table ${NOPAL_ROUTINES_FROM}/lib/kernels/libnopal_routine_table.a)
+  add_custom_target(borrowed_routines ${CMAKE_COMMAND} --build ${NOPAL_ROUTINES_FROM} --target nopal_routine_table
+                    BYPRODUCTS ${table} VERBATIM)
+  add_library(nopal_routine_table STATIC IMPORTED GLOBAL)
+  set_target_properties(nopal_routine_table PROPERTIES IMPORTED_LOCATION ${table})
+  add_dependencies(nopal_routine_table borrowed_routines)
+  return()
+endif()
+
 add_custom_command(
   OUTPUT routine_table.cpp
   COMMAND ${CMAKE_COMMAND} "-DFILES=${routines}" -DOUTPUT=routine_table.cpp -P ${PROJECT_SOURCE_DIR}/cmake/EmbedRoutines.cmake
