@@ -194,6 +194,10 @@ std::vector<ResolvedInput> resolve_inputs(const std::vector<OnnxValue>& inputs, 
     } else {
       default_leading_size(input, symbols, notes);
     }
+    if (data_type_name(input.data_type) == "float64") {
+      notes.push_back(
+          fmt::format("input '{}' is float64, but the bundle rounds it to float32 and computes in that", input.name));
+    }
   }
 
   if (unneeded.empty()) expect_no_misspelling(options.dims, dimension_names(inputs), symbols);

@@ -122,3 +122,12 @@ def test_preprocessing_is_checked_against_the_input_without_any_data(resnet, tmp
     (tmp_path / "p.json").write_text(settings)
     flags = ["--quant", "none", "--preprocess", tmp_path / "p.json"]
     assert complaint in convert(resnet.model, tmp_path / "b.nopal", *flags, status=2).stderr
+
+
+def test_float64_inputs_are_rounded_with_a_warning(tmp_path):
+    model = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 17]> g (double[2] x) => (double[2] y) { y = Exp(x) }'
+    )
+    onnx.save(model, tmp_path / "model.onnx")
+    done = convert(tmp_path / "model.onnx", tmp_path / "model.nopal", "--quant", "none")
+    assert "input 'x' is float64" in done.stderr

@@ -61,10 +61,7 @@ COARSE_TOLERANCES = {"float16": 2e-3, "bfloat16": 2e-2}
 
 # Tests whose expected answer Nopal does not give, on purpose. They count as not passed.
 KNOWN_DIFFERENCES = {
-    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
-        "it counts the taps of a last window that overhang the padding; ONNX Runtime and Nopal don't"
-    ),
-    "test_log1p_near_negative_one_float64": "its float64 input is -1 in float32",
+    "test_log1p_near_negative_one_float64": "`convert` warns that it rounds float64, and this input rounds to -1",
 }
 
 TRAINING = re.compile(r"training|^test_(sce|nllloss|adam|adagrad|momentum|nesterov|gradient)")

@@ -2,7 +2,7 @@ import pytest
 from node_cases import KNOWN_DIFFERENCES, Verdict, collect_cases, run_all
 from operators_page import PAGE, page_for
 
-FLOOR = 1661  # raise it when more pass
+FLOOR = 1885  # raise it when more pass
 
 
 @pytest.fixture(scope="module")

@@ -54,7 +54,10 @@ def max_pool(rng):
 
 def average_pool(rng):
     modes = {"ceil_mode": rng.randint(0, 1), "count_include_pad": rng.randint(0, 1)}
-    return "AveragePool", [], window(rng, ["NOTSET"] if modes["ceil_mode"] else PADDINGS) | modes
+    attributes = window(rng, ["NOTSET"] if modes["ceil_mode"] else PADDINGS)
+    if all(modes.values()):
+        attributes.pop("dilations", None)  # which is refused
+    return "AveragePool", [], attributes | modes
 
 
 def resize(rng):

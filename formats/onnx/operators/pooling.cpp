@@ -102,6 +102,10 @@ constexpr Operator pooling_table[] = {
 }  // namespace
 
 Value& average_pool(Lowering& n, Value& x) {
+  const bool is_dilated = !unless_all(window_list(n, "dilations", x.rank() - 2, 1), 1).empty();
+  if (is_dilated && n.flag("ceil_mode") && n.flag("count_include_pad")) {
+    throw Unsupported("ONNX and ONNX Runtime disagree on dilations with both ceil_mode and count_include_pad");
+  }
   return pool(n, x, schema::PoolKind::average, n.flag("count_include_pad"));
 }
 
