@@ -16,32 +16,31 @@
 namespace nopal {
 namespace {
 
-using Eigen::Index;
 using RowVector = Eigen::RowVectorXf;
 
 RowVector column_means(const MatrixView& m) {
   RowVector sums = RowVector::Zero(m.cols());
-  for (Index row = 0; row < m.rows(); ++row) sums += m.row(row);
+  for (int64_t row = 0; row < m.rows(); ++row) sums += m.row(row);
   return sums / static_cast<float>(m.rows());
 }
 
 // The last term is rounded first. It has the most variance, because all the others are left to make up for it.
-std::vector<Index> by_ascending_variance(const MatrixView& patches, const RowVector& means) {
+std::vector<int64_t> by_ascending_variance(const MatrixView& patches, const RowVector& means) {
   RowVector powers = RowVector::Zero(patches.cols());
-  for (Index row = 0; row < patches.rows(); ++row) powers += (patches.row(row) - means).cwiseAbs2();
-  std::vector<Index> order(patches.cols());
+  for (int64_t row = 0; row < patches.rows(); ++row) powers += (patches.row(row) - means).cwiseAbs2();
+  std::vector<int64_t> order(patches.cols());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](Index term) { return std::pair(powers[term], term); });
+  std::ranges::sort(order, {}, [&](int64_t term) { return std::pair(powers[term], term); });
   return order;
 }
 
 // A row for each of those columns.
-Matrix centred_columns(const MatrixView& m, const std::vector<Index>& order, const RowVector& means) {
-  constexpr Index strip = 32;  // rows of m that stay in cache
+Matrix centred_columns(const MatrixView& m, const std::vector<int64_t>& order, const RowVector& means) {
+  constexpr int64_t strip = 32;  // rows of m that stay in cache
   Matrix result(m.cols(), m.rows());
-  for (Index first = 0; first < m.rows(); first += strip) {
-    for (Index i = 0; i < m.cols(); ++i) {
-      for (Index row = first; row < std::min(first + strip, m.rows()); ++row) {
+  for (int64_t first = 0; first < m.rows(); first += strip) {
+    for (int64_t i = 0; i < m.cols(); ++i) {
+      for (int64_t row = first; row < std::min(first + strip, m.rows()); ++row) {
         result(i, row) = m(row, order[i]) - means[order[i]];
       }
     }
@@ -51,16 +50,16 @@ Matrix centred_columns(const MatrixView& m, const std::vector<Index>& order, con
 
 // The fewer the rows for each term, the more of their correlations are chance. The floor keeps the weights of a
 // channel that the samples never woke from being moved at will.
-void damp(Matrix& covariance, Index rows) {
+void damp(Matrix& covariance, int64_t rows) {
   const float share = 0.001F + 0.1F * static_cast<float>(covariance.cols()) / static_cast<float>(rows);
   const float floor = share * covariance.diagonal().mean() + 0.1F * static_cast<float>(rows);
   covariance.diagonal() = covariance.diagonal().array() * (1 + share) + floor;
 }
 
 // L above a row of z for each output. The z are shrunk by as much as the even and the odd samples disagree on them.
-std::optional<Matrix> factored_problem(const Matrix& x, const Matrix& e, Index even_rows) {
-  const Index terms = x.rows(), outputs = e.rows(), odd_rows = x.cols() - even_rows;
-  const Index witnesses = std::min<Index>(outputs, 32);
+std::optional<Matrix> factored_problem(const Matrix& x, const Matrix& e, int64_t even_rows) {
+  const int64_t terms = x.rows(), outputs = e.rows(), odd_rows = x.cols() - even_rows;
+  const int64_t witnesses = std::min<int64_t>(outputs, 32);
   Matrix m(terms + outputs + witnesses, terms);
   m.topRows(terms) = times_transposed(x, x, Part::lower_triangle);
   damp(m, x.cols());
@@ -77,28 +76,28 @@ std::optional<Matrix> factored_problem(const Matrix& x, const Matrix& e, Index e
 
 // Turns the weights, which have a row for each term, into codes. Returns q - w, with a row for each output.
 Matrix round_in_turn(const Matrix& problem, Matrix& weights) {
-  constexpr Index panel = 128, strip = 64;
+  constexpr int64_t panel = 128, strip = 64;
   constexpr float highest = highest_weight_code;
-  const Index terms = weights.rows(), outputs = weights.cols();
+  const int64_t terms = weights.rows(), outputs = weights.cols();
   Matrix moves(outputs, terms);
-  for (Index end = terms; end > 0; end -= panel) {
-    const Index first = std::max<Index>(end - panel, 0), height = end - first, done = terms - end;
+  for (int64_t end = terms; end > 0; end -= panel) {
+    const int64_t first = std::max<int64_t>(end - panel, 0), height = end - first, done = terms - end;
     Matrix wanted = problem.block(terms, first, outputs, height).transpose();
     if (done > 0) {
       const Matrix coupling = problem.block(end, first, done, height).transpose();
       wanted -= times_transposed(moves.rightCols(done), coupling).transpose();
     }
-    tbb::parallel_for(Index{0}, outputs, strip, [&](Index left) {
-      const Index width = std::min(strip, outputs - left);
+    tbb::parallel_for(int64_t{0}, outputs, strip, [&](int64_t left) {
+      const int64_t width = std::min(strip, outputs - left);
       RowVector move(width);
-      for (Index term = end - 1; term >= first; --term) {
+      for (int64_t term = end - 1; term >= first; --term) {
         auto codes = weights.row(term).segment(left, width);
         move = -codes;
         codes += wanted.row(term - first).segment(left, width) / problem(term, term);
         codes = codes.array().min(highest).max(-highest).rint();
         move += codes;
         moves.col(term).segment(left, width) = move.transpose();
-        for (Index i = first; i < term; ++i) wanted.row(i - first).segment(left, width) -= problem(term, i) * move;
+        for (int64_t i = first; i < term; ++i) wanted.row(i - first).segment(left, width) -= problem(term, i) * move;
       }
     });
   }
@@ -110,7 +109,7 @@ Matrix round_in_turn(const Matrix& problem, Matrix& weights) {
 RowVector gated_means(const Matrix& lacking, const MatrixView& gates) {
   constexpr float doubt = 16;  // as though so many more rows had lacked nothing
   RowVector sums = RowVector::Zero(lacking.cols()), counts = RowVector::Constant(lacking.cols(), doubt);
-  for (Index row = 0; row < lacking.rows(); ++row) {
+  for (int64_t row = 0; row < lacking.rows(); ++row) {
     sums += lacking.row(row).cwiseProduct(gates.row(row));
     counts += gates.row(row);
   }
@@ -123,10 +122,10 @@ class GroupRounder {
       : filters_(filters), group_(group), first_(group * filters.outputs_in_group()), patches_(patches) {}
 
   void round(const Quantization& input, bool corrects_bias, std::span<int8_t> codes, IntegerWeights& result) const {
-    const Index terms = filters_.terms(), outputs = filters_.outputs_in_group();
+    const int64_t terms = filters_.terms(), outputs = filters_.outputs_in_group();
     const MatrixView patches = own_columns(patches_.codes, terms);
     const RowVector means = corrects_bias ? column_means(patches) : RowVector::Zero(terms);
-    const std::vector<Index> order = by_ascending_variance(patches, means);
+    const std::vector<int64_t> order = by_ascending_variance(patches, means);
     const Matrix weights = exact_codes(input, result.scales);
     Matrix lacking = times_transposed(own_columns(patches_.errors, terms), weights);
     const RowVector mean_lack = corrects_bias ? column_means(lacking) : RowVector::Zero(outputs);
@@ -137,8 +136,8 @@ class GroupRounder {
     Matrix rounded = centred_columns(weights, order, RowVector::Zero(terms));
     const Matrix ordered_moves = round_in_turn(*problem, rounded);
     Matrix moves(outputs, terms);
-    for (Index output = 0; output < outputs; ++output) {
-      for (Index i = 0; i < terms; ++i) {
+    for (int64_t output = 0; output < outputs; ++output) {
+      for (int64_t i = 0; i < terms; ++i) {
         codes[(first_ + output) * terms + order[i]] = static_cast<int8_t>(rounded(i, output));
         moves(output, order[i]) = ordered_moves(output, i);
       }
@@ -153,11 +152,11 @@ class GroupRounder {
       lacking.rowwise() -= shifts;
       shifts += gated_means(lacking, own_columns(patches_.gates, outputs));
     }
-    for (Index i = 0; i < outputs; ++i) result.shifts[first_ + i] = shifts[i] * result.scales[first_ + i];
+    for (int64_t i = 0; i < outputs; ++i) result.shifts[first_ + i] = shifts[i] * result.scales[first_ + i];
   }
 
  private:
-  MatrixView own_columns(const std::vector<float>& rows, Index width) const {
+  MatrixView own_columns(const std::vector<float>& rows, int64_t width) const {
     return Eigen::Map<const Matrix>(rows.data(), patches_.rows(), filters_.groups * width)
         .middleCols(group_ * width, width);
   }
@@ -165,9 +164,9 @@ class GroupRounder {
   // The weights as they apply to the input's codes, in units of their scales.
   Matrix exact_codes(const Quantization& input, std::span<const float> scales) const {
     Matrix weights(filters_.outputs_in_group(), filters_.terms());
-    for (Index output = 0; output < weights.rows(); ++output) {
+    for (int64_t output = 0; output < weights.rows(); ++output) {
       const float* own = &filters_.weights[(first_ + output) * weights.cols()];
-      for (Index term = 0; term < weights.cols(); ++term) {
+      for (int64_t term = 0; term < weights.cols(); ++term) {
         const int64_t channel = input.is_per_tensor() ? 0 : group_ * filters_.channels + term % filters_.channels;
         weights(output, term) = own[term] * input.scales[channel] / scales[first_ + output];
       }

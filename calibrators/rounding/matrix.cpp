@@ -13,13 +13,11 @@
 namespace nopal {
 namespace {
 
-using Eigen::Index;
-
 // Three tiles fit in a core's cache.
-constexpr Index tile_side = 256, tile_depth = 1024;
+constexpr int64_t tile_side = 256, tile_depth = 1024;
 
 // Below this, compiling for the runtime costs more than it saves.
-constexpr Index least_rows_for_runtime = 96;
+constexpr int64_t least_rows_for_runtime = 96;
 
 Array array_of(const MatrixView& view) {
   std::vector<float> values(view.size());
@@ -34,8 +32,8 @@ void add_product_on_runtime(const MatrixView& a, const MatrixView& b, Eigen::Ref
   graph.add_output("product",
                    graph.add("product", {schema::MatmulT{}, {&rows, &graph.add_constant("b", array_of(b))}}));
   const Executable executable(graph);
-  for (Index first = 0; first < a.rows(); first += tile_side) {
-    const Index count = std::min(tile_side, a.rows() - first);
+  for (int64_t first = 0; first < a.rows(); first += tile_side) {
+    const int64_t count = std::min(tile_side, a.rows() - first);
     const Array product = executable.run(std::array{array_of(a.middleRows(first, count))}).front();
     sums.middleRows(first, count) += Eigen::Map<const Matrix>(product.values<float>().data(), count, b.rows());
   }
@@ -46,15 +44,15 @@ void add_product_on_runtime(const MatrixView& a, const MatrixView& b, Eigen::Ref
 Matrix times_transposed(const MatrixView& a, const MatrixView& b, Part part) {
   if (a.rows() < least_rows_for_runtime || b.rows() < 16 || a.cols() < 16) return a * b.transpose();
 
-  constexpr Index band = 8 * tile_side;  // rows of a for one task
-  const Index bands = (a.rows() + band - 1) / band, strips = (b.rows() + tile_side - 1) / tile_side;
+  constexpr int64_t band = 8 * tile_side;  // rows of a for one task
+  const int64_t bands = (a.rows() + band - 1) / band, strips = (b.rows() + tile_side - 1) / tile_side;
   Matrix result = Matrix::Zero(a.rows(), b.rows());
-  tbb::parallel_for(Index{0}, bands * strips, [&](Index task) {
-    const Index left = task % strips * tile_side, width = std::min(tile_side, b.rows() - left);
-    const Index top = std::max(task / strips * band, part == Part::lower_triangle ? left : 0);
-    const Index height = std::min(task / strips * band + band, a.rows()) - top;
-    for (Index first = 0; height > 0 && first < a.cols(); first += tile_depth) {
-      const Index depth = std::min(tile_depth, a.cols() - first);
+  tbb::parallel_for(int64_t{0}, bands * strips, [&](int64_t task) {
+    const int64_t left = task % strips * tile_side, width = std::min(tile_side, b.rows() - left);
+    const int64_t top = std::max(task / strips * band, part == Part::lower_triangle ? left : 0);
+    const int64_t height = std::min(task / strips * band + band, a.rows()) - top;
+    for (int64_t first = 0; height > 0 && first < a.cols(); first += tile_depth) {
+      const int64_t depth = std::min(tile_depth, a.cols() - first);
       add_product_on_runtime(a.block(top, first, height, depth), b.block(left, first, width, depth),
                              result.block(top, left, height, width));
     }
@@ -63,9 +61,9 @@ Matrix times_transposed(const MatrixView& a, const MatrixView& b, Part part) {
 }
 
 bool factor_and_solve(Matrix& m) {
-  constexpr Index panel = 128;
-  for (Index first = 0; first < m.cols(); first += panel) {
-    const Index width = std::min(panel, m.cols() - first), height = m.rows() - first;
+  constexpr int64_t panel = 128;
+  for (int64_t first = 0; first < m.cols(); first += panel) {
+    const int64_t width = std::min(panel, m.cols() - first), height = m.rows() - first;
     auto columns = m.block(first, first, height, width);
     if (first > 0) columns -= times_transposed(m.block(first, 0, height, first), m.block(first, 0, width, first));
 

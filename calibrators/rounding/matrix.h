@@ -1,6 +1,8 @@
 // The linear algebra of weight rounding. Its results depend neither on the threads nor on the machine's caches.
 #pragma once
 
+#include <cstdint>
+
 #define EIGEN_NO_CPUID
 #define EIGEN_DONT_PARALLELIZE
 #include <Eigen/Core>
