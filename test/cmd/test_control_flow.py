@@ -260,6 +260,38 @@ def test_any_other_change_of_shape_needs_a_known_count(tmp_path):
     np.testing.assert_array_equal(model.results([[floats(1, 3)]])[0], model.expected([floats(1, 3), 3]))
 
 
+CHANGING = """(float[n] x, int64 count) => (float[] y) {
+  y = Loop(count, yes, x) <body = b (int64 i, bool c, float[] u) => (bool go, float[] v) { go = Identity(c)  BODY }>
+}"""
+CHANGES = {
+    "by what a search finds": "big = Greater(x, zero)  found = Compress(x, big)  v = Concat <axis = 0> (u, found)",
+    "by a size that may be 0": "v = Concat <axis = 0> (u, x)",
+    "under a condition": """odd = Mod(i, two)  is_odd = Cast <to = 9> (odd)
+      v = If(is_odd) <then_branch = t () => (float[] p) { p = Concat <axis = 0> (x, u) },
+                      else_branch = e () => (float[] q) { q = Neg(u) }>""",
+    "by shrinking": "top = ReduceMax(u)  rest = Less(u, top)  v = Compress(u, rest)",
+}
+
+
+def changing_model(folder, change):
+    constants = {"yes": np.array(True), "zero": np.array(0, np.float32), "two": np.array(2)}
+    return Model(folder, CHANGING.replace("BODY", CHANGES[change]), **constants)
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_carried_tensor_may_change_its_size_unsteadily(tmp_path, change):
+    model = changing_model(tmp_path, change)
+    model.convert("--dim", "n=0..6", "--dim", "y.iterations=0..5")
+    model.check([np.abs(floats(6)), 5], [floats(6), 3], [floats(1), 1], [floats(4), 0], [floats(0), 0])
+
+
+def test_dim_gives_a_carried_tensor_its_room(tmp_path):
+    model = changing_model(tmp_path, "by a size that may be 0")
+    model.convert("--dim", "n=0..6", "--dim", "y.iterations=0..5", "--dim", "y.0=0..12")
+    model.check([floats(6), 1], [floats(2), 5])
+    assert "the size 'y.0' 15, but the bundle takes it from 0 to 12" in model.run([[floats(5), 2]], status=2).stderr
+
+
 def test_a_loop_on_a_counter_has_a_fixed_length(tmp_path):
     model = Model(
         tmp_path,

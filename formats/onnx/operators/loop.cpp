@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "formats/onnx/blocks.h"
+#include "formats/onnx/carriage.h"
 #include "formats/onnx/count_iterations.h"
 #include "formats/onnx/estimates.h"
 #include "formats/onnx/flow.h"
@@ -24,31 +25,13 @@ struct BodyOutputs {
   std::vector<Value*> scanned;
 };
 
-// For each carried value, how much each of its sizes grows in an iteration. It is empty for one that keeps its shape.
-using Growths = std::vector<Sizes>;
-
 // What an attempt at a loop may find out, and throw for the next.
-struct Grows {
-  Growths growths;
+struct Adapted {
+  std::vector<Carriage> carriages;
 };
 struct Counted {
   int64_t iterations;
 };
-
-Sizes grown(const Value& first, const Sizes& growth, Dim iterations) {
-  Sizes sizes = sizes_of(first);
-  for (size_t axis = 0; axis < growth.size(); ++axis) sizes[axis] = sizes[axis] + growth[axis] * iterations;
-  return sizes;
-}
-
-// Empty unless some size surely grows, and none may shrink.
-Sizes growth_between(const Value& first, const Value& next) {
-  if (first.rank() != next.rank()) return {};
-  Sizes growth;
-  for (int axis = 0; axis < first.rank(); ++axis) growth.push_back(next.shape()[axis] - first.shape()[axis]);
-  const bool grows = std::ranges::all_of(growth, [](Dim step) { return step == 0 || step.lower() > 0; });
-  return grows && first.shape() != next.shape() ? growth : Sizes();
-}
 
 // The node's inputs and body.
 struct LoopNode {
@@ -98,15 +81,16 @@ struct LoopNode {
   std::vector<Value*> firsts;  // of the carried values
   int64_t skipped = 0;         // iterations that come before these
   bool is_counted = false;     // the trip count is exact, whatever the body's condition
+  Unsteady unsteady = Unsteady::refuse;
 };
 
-// A Loop as a block. A tensor that grows is carried padded to its largest, and the items that are appended to a
-// sequence leave as a stack.
+// A Loop as a block. The items that are appended to a sequence leave as a stack.
 class RolledLoop {
  public:
-  RolledLoop(const LoopNode& loop, Growths growths)
-      : loop_(loop), n_(loop.n), flow_(n_.flow()), is_first_attempt_(growths.empty()), growths_(std::move(growths)) {
-    growths_.resize(loop.firsts.size());
+  RolledLoop(const LoopNode& loop, std::vector<Carriage> carriages)
+      : loop_(loop), n_(loop.n), flow_(n_.flow()), carriages_(std::move(carriages)) {
+    for (size_t i = carriages_.size(); i < loop.firsts.size(); ++i)
+      carriages_.emplace_back(*loop.firsts[i], i == 0 ? n_.name() : fmt::format("{}.carried{}", n_.name(), i));
   }
 
   std::vector<Value*> lower() {
@@ -117,7 +101,7 @@ class RolledLoop {
 
     LoopStart start{loop_.trips, loop_.condition, bound_, name_};
     for (size_t i = 0; i < loop_.firsts.size(); ++i) {
-      if (!flow_.is_container(*loop_.firsts[i])) start.carried.push_back(&padded(*loop_.firsts[i], i));
+      if (!flow_.is_container(*loop_.firsts[i])) carriages_[i].pack(n_, *loop_.firsts[i], bound_, start.carried);
     }
     const LoopResults results = emit_loop(n_, start, [this](const Iteration& iteration) { return iterate(iteration); });
     if (always_goes_on_ && is_true(*loop_.condition) && bound_ == loop_.known_trips()) return outputs(results, bound_);
@@ -133,14 +117,6 @@ class RolledLoop {
   }
 
  private:
-  Value& padded(Value& x, size_t carried) const {
-    if (growths_[carried].empty()) return x;
-    Sizes amounts = grown(*loop_.firsts[carried], growths_[carried], bound_);
-    for (int axis = 0; axis < x.rank(); ++axis)
-      amounts[axis] = growths_[carried][axis] == 0 ? 0 : amounts[axis].upper() - x.shape()[axis];
-    return n_.pad(x, Sizes(x.rank(), 0), amounts, 0);
-  }
-
   Handover iterate(const Iteration& iteration) {
     // As a size, the iteration's number can bound a slice. If nothing uses it so, the passes remove its node.
     const Dim number =
@@ -148,40 +124,41 @@ class RolledLoop {
     if (!number.is_constant()) n_.workspace().known.record(*iteration.number, {number});
 
     std::vector<Value*> arguments = loop_.firsts;
-    auto carried = iteration.carried.begin();
+    std::span<Value* const> carried = iteration.carried;
     for (size_t i = 0; i < arguments.size(); ++i) {
       if (flow_.sequence_if(*arguments[i]) != nullptr) {
         arguments[i] = &flow_.hold_earlier_items(n_);
       } else if (!flow_.is_nothing(*arguments[i])) {
-        arguments[i] = &unpadded(n_, **carried++, grown(*loop_.firsts[i], growths_[i], number));
+        arguments[i] = &carriages_[i].unpack(n_, carried, number);
       }
     }
     const BodyOutputs body = loop_.run_body(number.is_constant() ? n_.size(0) : *iteration.number, arguments);
-    if (is_first_attempt_) expect_no_growth(body.carried);
+    adapt_carriages(arguments, body.carried, number);
     always_goes_on_ = loop_.is_counted || is_true(*body.condition);
 
     Handover handover{always_goes_on_ ? nullptr : body.condition};
-    for (size_t i = 0; i < arguments.size(); ++i) hand_over(i, *arguments[i], *body.carried[i], number, handover);
+    for (size_t i = 0; i < arguments.size(); ++i) hand_over(i, *arguments[i], *body.carried[i], handover);
     for (size_t i = 0; i < body.scanned.size(); ++i) {
       if (n_.wants(arguments.size() + i)) handover.stacked.push_back(body.scanned[i]);
     }
     return handover;
   }
 
-  void expect_no_growth(const std::vector<Value*>& nexts) const {
-    Growths growths;
-    for (size_t i = 0; i < nexts.size(); ++i) growths.push_back(growth_between(*loop_.firsts[i], *nexts[i]));
-    if (!std::ranges::all_of(growths, &Sizes::empty) && flow_.may_retry()) throw Grows{growths};
+  void adapt_carriages(const std::vector<Value*>& arguments, const std::vector<Value*>& nexts, Dim number) {
+    bool has_changed = false;
+    for (size_t i = 0; i < nexts.size(); ++i) {
+      if (flow_.is_container(*arguments[i]) || flow_.is_container(*nexts[i])) continue;
+      has_changed |= carriages_[i].adapt(n_, *arguments[i], *nexts[i], number, bound_, loop_.unsteady);
+    }
+    if (!has_changed) return;
+    if (flow_.may_retry()) throw Adapted{carriages_};
+    throw Unsupported("a tensor that it carries changes its shape, and the model has too many such loops");
   }
 
-  void hand_over(size_t index, const Value& argument, Value& next, Dim number, Handover& handover) {
+  void hand_over(size_t index, const Value& argument, Value& next, Handover& handover) {
     const Sequence* sequence = flow_.sequence_if(next);
     if (!flow_.is_container(argument) && !flow_.is_container(next)) {
-      const Value& first = *loop_.firsts[index];
-      if (!growths_[index].empty() && sizes_of(next) != grown(first, growths_[index], number + 1))
-        throw Unsupported("a tensor that it carries changes its shape from {}, and not by a steady growth",
-                          to_string(first.shape()));
-      handover.carried.push_back(&padded(next, index));
+      carriages_[index].pack(n_, next, bound_, handover.carried);
     } else if (sequence != nullptr && sequence->earlier == &argument) {
       appends_.push_back(!sequence->parts.empty() && n_.wants(index));
       if (appends_.back()) handover.stacked.push_back(&stack_of(n_, {sequence->parts}));
@@ -192,7 +169,8 @@ class RolledLoop {
   }
 
   std::vector<Value*> outputs(const LoopResults& results, Dim count) const {
-    auto carried = results.carried.begin(), stack = results.stacks.begin();
+    std::span<Value* const> carried = results.carried;
+    auto stack = results.stacks.begin();
     const auto next_stack = [&]() -> Value& {
       Value& whole = **stack++;
       return unpadded(n_, whole, joined<Dim>({{count}, sizes_of(whole, 1, whole.rank())}));
@@ -201,7 +179,7 @@ class RolledLoop {
     auto appends = appends_.begin();
     for (size_t i = 0; i < all.size(); ++i) {
       if (!flow_.is_container(*all[i])) {
-        all[i] = &unpadded(n_, **carried++, grown(*all[i], growths_[i], count));
+        all[i] = &carriages_[i].unpack(n_, carried, count);
       } else if (!flow_.is_nothing(*all[i]) && *appends++) {
         Sequence sequence = flow_.sequence(*all[i]);
         Value& items = next_stack();  // [iterations, items of each, ...]
@@ -219,8 +197,7 @@ class RolledLoop {
   Lowering& n_;
   Flow& flow_;
   std::string name_ = n_.name() + ".iterations";
-  bool is_first_attempt_;
-  Growths growths_;
+  std::vector<Carriage> carriages_;  // one for each carried value
   Dim bound_;
   bool always_goes_on_ = false;
   std::vector<bool> appends_;  // for each carried sequence, whether it has a stack
@@ -228,16 +205,16 @@ class RolledLoop {
 
 using LoopOutputs = std::optional<std::vector<Value*>>;
 
-std::vector<Value*> rolled_with(LoopNode loop, const Growths& growths) {
+std::vector<Value*> rolled_with(LoopNode loop, const std::vector<Carriage>& carriages) {
   try {
-    return RolledLoop(loop, growths).lower();
-  } catch (const Grows& found) {
-    return rolled_with(loop, found.growths);
+    return RolledLoop(loop, carriages).lower();
+  } catch (const Adapted& found) {
+    return rolled_with(loop, found.carriages);
   } catch (const Counted& found) {
     loop.trips = &loop.n.size(found.iterations);
     loop.condition = &loop.n.number(1, ElementType::boolean);
     loop.is_counted = true;
-    return rolled_with(loop, growths);
+    return rolled_with(loop, carriages);
   }
 }
 
@@ -283,21 +260,42 @@ LoopOutputs unrolled(const LoopNode& loop) {
   return outputs;
 }
 
+struct LoopForm {
+  LoopOutputs (*lower)(const LoopNode&);
+  Unsteady unsteady = Unsteady::refuse;
+};
+
+// Those that allow for unsteady sizes are tried only once another has met one.
+constexpr LoopForm loop_forms[] = {
+    {rolled},
+    {rolled_after_first},
+    {rolled, Unsteady::follow},
+    {rolled_after_first, Unsteady::follow},
+    {unrolled},
+    {rolled, Unsteady::assume_equal},
+};
+
 // If none serves, the failure is that of the unrolled loop, which asks least of the body, or else of the plain one.
-std::vector<Value*> in_first_form_that_serves(const LoopNode& loop) {
+std::vector<Value*> in_first_form_that_serves(LoopNode loop) {
   Flow& flow = loop.n.flow();
   const auto earlier = flow.unsupported;
   const size_t notes = flow.notes.size();
   std::exception_ptr failure;
   auto causes = earlier;
-  for (const auto form : {rolled, rolled_after_first, unrolled}) {
+  bool is_unsteady = false;
+  for (const LoopForm& form : loop_forms) {
+    loop.unsteady = form.unsteady;
+    if (form.unsteady != Unsteady::refuse && !is_unsteady) continue;
     const auto keep_failure = [&] {
-      if (form == rolled_after_first) return;
+      if (failure && form.lower != unrolled) return;
       failure = std::current_exception();
       causes = flow.unsupported;
     };
     try {
-      if (const LoopOutputs outputs = form(loop)) return *outputs;
+      if (const LoopOutputs outputs = form.lower(loop)) return *outputs;
+    } catch (const UnsteadyShape&) {
+      is_unsteady = true;
+      keep_failure();
     } catch (const Lost&) {
       keep_failure();
     } catch (const Error&) {
