@@ -62,7 +62,7 @@ def save(folder: Path, nodes: list[onnx.NodeProto], shape: list[int], constants:
     return folder / "model.onnx"
 
 
-def microsoft(kind: str, inputs: list[str], **attributes: int) -> onnx.NodeProto:
+def microsoft(kind: str, inputs: list[str], **attributes: int | str) -> onnx.NodeProto:
     return helper.make_node(kind, inputs, ["logits"], domain="com.microsoft", **attributes)
 
 
@@ -130,6 +130,21 @@ def test_dynamic_models(weights: QuantType, tmp_path: Path) -> None:
     assert kept_layers(summary) == ((2, 2) if weights == UNSIGNED else (1, 1))
     assert "cast" not in summary  # nor any other step of DynamicQuantizeLinear
     assert oracle.sqnr_db(expected, logits) > 80
+
+
+@pytest.mark.parametrize(("steps", "scales"), [(2, (2,)), (7, (2, 64))])
+def test_dynamic_lstm(steps: int, scales: tuple[int, ...], tmp_path: Path) -> None:
+    rng = np.random.default_rng(4)
+    constants = {"bias": normal(2, 128)}
+    for name, terms in {"w": 24, "r": 16}.items():
+        constants[name] = rng.integers(-63, 64, (2, terms, 64), np.int8)  # which can't saturate ONNX Runtime's sums
+        constants[f"{name}_scale"] = rng.uniform(0.002, 0.004, scales).astype(np.float32)
+        constants[f"{name}_zero"] = np.zeros(scales, np.int8)
+    inputs = ["x", "w", "r", "bias", "", "", "", "", "w_scale", "w_zero", "r_scale", "r_zero"]
+    nodes = [microsoft("DynamicQuantizeLSTM", inputs, hidden_size=16, direction="bidirectional")]
+    summary, expected, logits = run_both(save(tmp_path, nodes, [steps, 1, 24], constants), normal(2, steps, 1, 24))
+    assert kept_layers(summary)[0] == kept_layers(summary)[1] >= 4
+    assert oracle.sqnr_db(expected, logits) > 60
 
 
 @pytest.mark.parametrize("fused", ["DynamicQuantizeMatMul", "MatMulIntegerToFloat", None])

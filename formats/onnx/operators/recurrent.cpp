@@ -5,6 +5,7 @@
 #include "formats/onnx/blocks.h"
 #include "formats/onnx/flow.h"
 #include "formats/onnx/operators.h"
+#include "formats/onnx/operators/quantization.h"
 
 namespace nopal::importer {
 namespace {
@@ -50,6 +51,13 @@ std::vector<Activation> gate_activations(Lowering& n, const std::vector<std::str
 // The hidden state, and for LSTM the cell's, each [batch, hidden].
 using States = std::vector<Value*>;
 
+// A layer with quantized weights rounds its whole input first, as DynamicQuantizeLinear does.
+Value& layer_product(Lowering& n, Value& x, Value& weights, bool is_quantized) {
+  if (!is_quantized) return n.matmul_transposed(x, weights);
+  const auto [codes, scaling] = quantize_dynamically(n, x);
+  return n.matmul_transposed(dequantize(n, *codes, scaling), weights);
+}
+
 // One direction's weights and functions.
 struct Cell {
   Lowering& n;
@@ -59,6 +67,7 @@ struct Cell {
   std::optional<float> clip;
   Value& recurrence;  // [gates * hidden, hidden]
   Value* bias;        // of the recurrence, or null
+  bool is_quantized = false;
 
   Value& gate(Value& gates, int index, int count = 1) const {
     return n.slice(gates, gates.rank() - 1, hidden * index, hidden * count);
@@ -69,7 +78,7 @@ struct Cell {
   }
 
   Value& recur(Value& state) const {
-    Value& product = n.matmul_transposed(state, recurrence);
+    Value& product = layer_product(n, state, recurrence, is_quantized);
     return bias != nullptr ? n.apply(product, Function::add, {*bias}) : product;
   }
 };
@@ -133,6 +142,7 @@ struct RecurrentKind {
   int states;
   std::vector<std::string> activations;
   Advance (*cell)(const Cell&);
+  bool is_quantized = false;  // then the weights are transposed codes, whose scalings are the last four inputs
 };
 
 class Recurrence {
@@ -142,8 +152,9 @@ class Recurrence {
         kind_(kind),
         is_batch_first_(n.flag("layout")),
         x_(time_first(n.input_of_rank(0, 3, 3))),
-        hidden_(n.input_of_rank(2, 3, 3).shape()[2]) {
-    if (n.integer("hidden_size", fixed(hidden_)) != hidden_ || n.input(2).shape()[1] != hidden_ * kind.gates)
+        hidden_(n.input_of_rank(2, 3, 3).shape()[kind.is_quantized ? 1 : 2]) {
+    if (n.integer("hidden_size", fixed(hidden_)) != hidden_ ||
+        n.input(2).shape()[kind.is_quantized ? 2 : 1] != hidden_ * kind.gates)
       throw Error("its weights don't match its hidden size");
   }
 
@@ -176,6 +187,16 @@ class Recurrence {
     return n_.concat(pieces, axis);
   }
 
+  // Of the inputs or of the recurrence, as [gates * hidden, terms].
+  Value& weights(size_t input, int64_t direction) const {
+    const auto own = [&](size_t index, int lowest, int highest) {
+      return &entry_at(n_, n_.input_of_rank(index, lowest, highest), direction);
+    };
+    if (!kind_.is_quantized) return *own(input, 3, 3);
+    Value& codes = n_.move_axis(*own(input, 3, 3), 0, 1);
+    return dequantize(n_, codes, {own(6 + 2 * input, 1, 2), own(7 + 2 * input, 1, 2), 0});
+  }
+
   Value& first_state(int index, int64_t direction) const {
     if (!n_.has_input(5 + index)) return n_.broadcast(n_.number(0), {x_.shape()[1], hidden_});
     return entry_at(n_, time_first(n_.input_of_rank(5 + index, 3, 3)), direction);
@@ -185,12 +206,13 @@ class Recurrence {
   States run(int64_t direction, std::span<const Activation> activations, bool is_reversed) const {
     const Dim width = hidden_ * kind_.gates;
     Value* biases = n_.has_input(3) ? &entry_at(n_, n_.input_of_rank(3, 2, 2), direction) : nullptr;
-    const auto in_order = [&](Value& steps) -> Value& { return is_reversed ? n_.reverse(steps, 0) : steps; };
-    Value* projected = &n_.matmul_transposed(in_order(x_), entry_at(n_, n_.input_of_rank(1, 3, 3), direction));
+    const auto in_order = [&](Value& x) -> Value& { return is_reversed ? n_.reverse(x, 0) : x; };
+    Value& steps = in_order(x_);
+    Value* projected = &layer_product(n_, steps, weights(1, direction), kind_.is_quantized);
     if (biases != nullptr) projected = &n_.apply(*projected, Function::add, {n_.slice(*biases, 0, 0, width)});
-    const Advance advance = kind_.cell({n_, direction, hidden_, activations, n_.attribute<float>("clip"),
-                                        entry_at(n_, n_.input(2), direction),
-                                        biases != nullptr ? &n_.slice(*biases, 0, width, width) : nullptr});
+    const Advance advance =
+        kind_.cell({n_, direction, hidden_, activations, n_.attribute<float>("clip"), weights(2, direction),
+                    biases != nullptr ? &n_.slice(*biases, 0, width, width) : nullptr, kind_.is_quantized});
 
     States states;
     for (int i = 0; i < kind_.states; ++i) states.push_back(&first_state(i, direction));
@@ -225,11 +247,15 @@ class Recurrence {
 Value& lower_rnn(Lowering& n) { return Recurrence(n, {1, 1, {"Tanh"}, simple_cell}).lower(); }
 Value& lower_gru(Lowering& n) { return Recurrence(n, {3, 1, {"Sigmoid", "Tanh"}, gru_cell}).lower(); }
 Value& lower_lstm(Lowering& n) { return Recurrence(n, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_cell}).lower(); }
+Value& lower_quantized_lstm(Lowering& n) {
+  return Recurrence(n, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_cell, true}).lower();
+}
 
 constexpr Operator recurrent_table[] = {
     {"GRU", lower_gru},
     {"LSTM", lower_lstm},
     {"RNN", lower_rnn},
+    {"com.microsoft::DynamicQuantizeLSTM", lower_quantized_lstm},
 };
 
 }  // namespace
