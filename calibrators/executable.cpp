@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <optional>
 #include <unordered_map>
 #include <utility>
 
+#include "calibrators/validation_sizes.h"
 #include "formats/bundle/write.h"
 #include "lib/ir/blocks.h"
 #include "lib/ir/set_sizes.h"
@@ -39,25 +39,6 @@ std::vector<TargetPlan> plan_for(const Graph& graph, std::vector<Target> targets
     plans.push_back({target, std::move(lowered.graph), lowered.arena_bytes, lowered.arena_lower_bound_bytes});
   }
   return plans;
-}
-
-// The upper bounds, which a model must accept. A batch only repeats the work, so one sample is enough.
-std::map<std::string, int64_t> validation_sizes(const Graph& graph) {
-  std::map<std::string, int64_t> sizes;
-  for (const Value* input : graph.inputs()) {
-    for (int axis = 0; axis < input->rank(); ++axis) {
-      const auto layer = decompose(input->shape()[axis]);
-      const auto* symbol = std::get_if<Symbol>(&layer);
-      if (symbol == nullptr) continue;
-      const bool is_batch = axis == 0 && input->rank() > 1;
-      int64_t& size = sizes[symbol->name];
-      size = std::max(size, is_batch ? std::max<int64_t>(symbol->lower, 1) : symbol->upper);
-    }
-  }
-  for (const Node& node : graph.nodes()) {
-    if (const std::optional<Symbol> symbol = symbol_set_by(node)) sizes[symbol->name] = symbol->upper;  // until it runs
-  }
-  return sizes;
 }
 
 std::vector<InputRange> validation_ranges(const Graph& graph, const std::vector<InputRange>& given) {
@@ -135,21 +116,25 @@ std::vector<std::vector<InputRange>> ranges_to_try(const Graph& graph, const std
 // Every plan gives the same results, so they are recorded on this CPU's best, whether or not the bundle will hold it.
 std::optional<ValidationData> record_validation(const Graph& graph, const BundleSettings& settings) {
   const Executable executable(graph);
-  ValidationData data{.seed = validation_seed,
-                      .symbols = validation_sizes(graph),
-                      .tolerance = settings.exact ? 0 : float_validation_tolerance};
-  const auto tries = ranges_to_try(graph, validation_ranges(graph, settings.input_ranges));
-  for (const std::vector<InputRange>& ranges : tries) {
-    try {
-      data.ranges = ranges;
-      return with_digests(executable, graph, data);
-    } catch (const Error& error) {
-      if (&ranges != &tries.back()) continue;
-      const bool has_blocks = std::ranges::any_of(graph.nodes(), [](const Node& node) { return is_marker(node); });
-      if (!has_blocks && !sets_any_size(graph)) throw;
-      warn(fmt::format("the bundle has no run to validate against, as made-up inputs fail: {}", error.what()));
+  ValidationData data{.seed = validation_seed, .tolerance = settings.exact ? 0 : float_validation_tolerance};
+  auto ranges = ranges_to_try(graph, validation_ranges(graph, settings.input_ranges));
+  const std::vector<SymbolValues> sizes = validation_sizes(graph);
+  std::optional<Error> failure;
+  for (const SymbolValues& symbols : sizes) {
+    data.symbols = symbols;
+    for (const std::vector<InputRange>& each : ranges) {
+      try {
+        data.ranges = each;
+        return with_digests(executable, graph, data);
+      } catch (const Error& error) {
+        if (&symbols == &sizes.front()) failure = error;
+      }
     }
+    ranges.resize(2);  // a try may take as long as a run
   }
+  const bool has_blocks = std::ranges::any_of(graph.nodes(), [](const Node& node) { return is_marker(node); });
+  if (!has_blocks && !sets_any_size(graph) && sizes.size() == 1) throw Error(*failure);
+  warn(fmt::format("the bundle has no run to validate against, as made-up inputs fail: {}", failure->what()));
   return std::nullopt;
 }
 

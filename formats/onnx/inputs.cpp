@@ -134,7 +134,7 @@ std::vector<Dim> resolved_sizes(const OnnxValue& input, const SymbolSizes& symbo
   if (missing.empty()) return sizes;
   throw Error("it has no size for dimension{} '{}'", missing.size() > 1 ? "s" : "", fmt::join(missing, "' and '"))
       .advise("give one with --input-shape {}:{}, or a range with --dim {}=1..512", input.name, fmt::join(example, "x"),
-              missing[0]);
+              missing[0].find_first_of(" *()") == std::string::npos ? missing[0] : "'" + missing[0] + "'");
 }
 
 ResolvedInput resolve_input(const OnnxValue& input, const PinnedShapes& pinned, const PinnedValues& values,

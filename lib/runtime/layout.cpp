@@ -29,8 +29,7 @@ Status Layout::allocate() {
   NOPAL_TRY(symbols_.allocate(program.symbols()->size()));
   NOPAL_TRY(placed_symbols_.allocate(symbols_.size()));
   NOPAL_TRY(dims_.allocate(program.dims()->size()));
-  for (uint32_t i = 0; i < symbols_.size(); ++i) symbols_[i] = program.symbols()->Get(i)->upper();
-  evaluate_dims(program, symbols_, dims_);
+  bind_upper_bounds();
   NOPAL_TRY(find_dims_that_follow_data());
   NOPAL_TRY(find_tensors_in_blocks());
   // The spare bytes give an empty tensor an address, and let a kernel load a whole vector at the end of the last.
@@ -73,7 +72,10 @@ bool Layout::any_follows_data(std::span<const uint32_t> dims, bool is_in_block) 
 }
 
 bool Layout::follows_data(const schema::Step& step) const {
-  const bool is_in_block = is_in_block_[step.outputs()->Get(0)];
+  return follows_data(step, is_in_block_[step.outputs()->Get(0)]);
+}
+
+bool Layout::follows_data(const schema::Step& step, bool is_in_block) const {
   const auto varies = [&](uint32_t number) {
     return any_follows_data(span_of(model_.tensor(number).shape()), is_in_block);
   };
@@ -109,6 +111,11 @@ Status Layout::bind(ShapeOfInput shape_of_input) {
 
 void Layout::bind(std::span<const int64_t> symbols) {
   std::ranges::copy(symbols, symbols_.begin());
+  evaluate_dims(model_.program(), symbols_, dims_);
+}
+
+void Layout::bind_upper_bounds() {
+  for (uint32_t i = 0; i < symbols_.size(); ++i) symbols_[i] = model_.program().symbols()->Get(i)->upper();
   evaluate_dims(model_.program(), symbols_, dims_);
 }
 
@@ -158,7 +165,7 @@ bool Layout::is_current() const { return is_placed_ && std::ranges::equal(symbol
 Status Layout::update(Status blame) {
   const char* lead = blame == NOPAL_BAD_INPUT ? "the model can't run at these sizes" : "the bundle is damaged";
   const schema::Program& program = model_.program();
-  is_placed_ = false;
+  is_placed_ = has_misfit_ = false;
   ++epoch_;
   for (uint32_t number = 0; number < program.tensors()->size(); ++number) {
     const Fault fault = place(number);
@@ -169,6 +176,7 @@ Status Layout::update(Status blame) {
   for (uint32_t step = 0; step < program.steps()->size(); ++step) {
     if (follows_data(*program.steps()->Get(step))) continue;
     if (const Fault fault = check_shape_rule(*program.steps()->Get(step))) {
+      has_misfit_ = follows_data(*program.steps()->Get(step), true);  // there, every variable size counts
       return fail(blame, "%s: %s: %s", lead, model_.step_text(step).c_str(), fault);
     }
   }

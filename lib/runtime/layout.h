@@ -25,10 +25,14 @@ class Layout {
   // Reads the symbols' values off the inputs' shapes, or takes them as given. Both leave the tensors as they were.
   [[nodiscard]] Status bind(ShapeOfInput shape_of_input);
   void bind(std::span<const int64_t> symbols);
+  void bind_upper_bounds();
 
   // Whether the tensors are right for the symbols, and making them so. A failure gives the status `blame`.
   bool is_current() const;
   [[nodiscard]] Status update(Status blame);
+
+  // Whether update() failed only because a step refuses the variable sizes that it was given, which others may mend.
+  bool has_misfit() const { return has_misfit_; }
 
   // Whether any size of the step or its tensors depends on a SetSize, or varies and is in a block. update() leaves such
   // a step to settle(), which must follow whenever epoch() has changed.
@@ -50,6 +54,7 @@ class Layout {
   Status find_dims_that_follow_data();
   Status find_tensors_in_blocks();
   bool any_follows_data(std::span<const uint32_t> dims, bool is_in_block) const;
+  bool follows_data(const schema::Step& step, bool is_in_block) const;
   Fault place(uint32_t number);
   Fault fit_in_arena(uint32_t number, Tensor& activation) const;
   Fault check_shape_rule(const schema::Step& step);
@@ -60,6 +65,7 @@ class Layout {
   Buffer<int64_t> symbols_;
   Buffer<int64_t> placed_symbols_;  // those that the tensors are right for, if is_placed_
   bool is_placed_ = false;
+  bool has_misfit_ = false;
   uint64_t epoch_ = 0;
   Buffer<int64_t> dims_;
   Buffer<bool> is_set_by_step_;    // for each symbol

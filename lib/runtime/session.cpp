@@ -40,12 +40,24 @@ Status Session::start(int threads) {
   NOPAL_TRY(control_.start());
   NOPAL_TRY(find_units());
   NOPAL_TRY(allocate_arguments());
-  NOPAL_TRY(prepare(NOPAL_DAMAGED_BUNDLE));
-  // Only to reserve their scratch: sizes that follow the data need not fit each other at their upper bounds.
-  for (Unit& unit : units_) {
-    if (unit.follows_data) static_cast<void>(settle(unit));
+  NOPAL_TRY(prepare_largest());
+  for (Unit& unit : units_) {  // only to reserve their scratch
+    if (unit.follows_data || !is_prepared_) static_cast<void>(settle(unit));
   }
   return reserve_scratch();
+}
+
+// Sizes need not fit each other at their upper bounds, as when a mask is as long as the past and the new tokens. Then
+// the tensors are only placed for them, and it is the sizes of the recorded run that show a sound bundle.
+Status Session::prepare_largest() {
+  const Status status = prepare(NOPAL_DAMAGED_BUNDLE);
+  if (status == NOPAL_OK || !layout_.has_misfit()) return status;
+  if (model_.validation() == nullptr) return NOPAL_OK;
+  layout_.bind(span_of(model_.validation()->symbols()));
+  NOPAL_TRY(prepare(NOPAL_DAMAGED_BUNDLE));
+  layout_.bind_upper_bounds();
+  static_cast<void>(prepare(NOPAL_DAMAGED_BUNDLE));
+  return NOPAL_OK;
 }
 
 Status Session::find_units() {

@@ -62,6 +62,7 @@ class Session {
   Status find_units();
   Status allocate_arguments();
   void look_up_arguments(Unit& unit, std::byte* state);
+  Status prepare_largest();
   Status prepare(Status blame);
   Status prepare_unit(Unit& unit, Status blame);
   Status settle(Unit& unit);
