@@ -42,6 +42,14 @@ bool reaches_into(const QuantizationScope& scope, const IdleNodes& idle) {
          std::ranges::any_of(scope.coded, [&](const Value* value) { return idle.contains(block_of(*value)); });
 }
 
+// A channel's own extremes look perfect on the samples that they came from, so it takes others to justify them.
+ActivationScales scales_for(const TensorStatistics& tensor, ActivationScales asked) {
+  constexpr int64_t fewest_values = 4;
+  const bool can_judge = std::ranges::all_of(
+      tensor.folds | std::views::join, [](const ChannelStatistics& channel) { return channel.count >= fewest_values; });
+  return asked == ActivationScales::automatic && !can_judge ? ActivationScales::per_tensor : asked;
+}
+
 TensorQuantizations choose_ranges(const QuantizationScope& scope, const Statistics& statistics,
                                   const QuantizationSettings& settings) {
   const auto sensitivities = find_sensitivities(scope, statistics, settings.weights);
@@ -52,7 +60,8 @@ TensorQuantizations choose_ranges(const QuantizationScope& scope, const Statisti
   tbb::parallel_for(size_t{0}, rounded.size(), [&](size_t i) {
     const Probe probe = range_probe(scope, *rounded[i]);
     const RangeProblem problem{statistics.at(probe), sensitivities.at(probe.value), clamp_bounds(*probe.value)};
-    result.at(probe.value) = quantization_for(method(problem, settings.activations), probe.axis.value_or(0));
+    const ActivationScales scales = scales_for(problem.statistics, settings.activations);
+    result.at(probe.value) = quantization_for(method(problem, scales), probe.axis.value_or(0));
   });
   return result;
 }
