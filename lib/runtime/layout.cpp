@@ -11,6 +11,7 @@ namespace nopal::runtime {
 namespace {
 
 constexpr int64_t unbound = -1;
+constexpr Fault impossible_size = "has a size that is negative or too large";
 
 TensorType type_of(const Tensor& tensor) { return {tensor.element, Shape(tensor.shape, tensor.shape + tensor.rank)}; }
 
@@ -167,12 +168,18 @@ Status Layout::update(Status blame) {
   const schema::Program& program = model_.program();
   is_placed_ = has_misfit_ = false;
   ++epoch_;
+  Status status = NOPAL_OK;
   for (uint32_t number = 0; number < program.tensors()->size(); ++number) {
     const Fault fault = place(number);
-    if (fault != nullptr && !any_follows_data(span_of(model_.tensor(number).shape()), is_in_block_[number])) {
-      return fail(blame, "%s: tensor '%s' %s", lead, name_of(model_.tensor(number)), fault);
-    }
+    const std::span<const uint32_t> shape = span_of(model_.tensor(number).shape());
+    if (fault == nullptr || any_follows_data(shape, is_in_block_[number])) continue;
+    const bool is_misfit = fault == impossible_size && any_follows_data(shape, true);
+    if (!has_misfit_ || !is_misfit)
+      status = fail(blame, "%s: tensor '%s' %s", lead, name_of(model_.tensor(number)), fault);
+    has_misfit_ = is_misfit;
+    if (!is_misfit) break;  // after a misfit, the others are placed all the same
   }
+  NOPAL_TRY(status);
   for (uint32_t step = 0; step < program.steps()->size(); ++step) {
     if (follows_data(*program.steps()->Get(step))) continue;
     if (const Fault fault = check_shape_rule(*program.steps()->Get(step))) {
@@ -231,9 +238,8 @@ Fault Layout::place(uint32_t number) {
 }
 
 Fault Layout::fit_in_arena(uint32_t number, Tensor& activation) const {
-  if (!set_shape(activation, model_.tensor(number), [this](uint32_t size) { return dim(size); })) {
-    return "has a size that is negative or too large";
-  }
+  if (!set_shape(activation, model_.tensor(number), [this](uint32_t size) { return dim(size); }))
+    return impossible_size;
   const schema::Placement& placement = span_of(model_.plan().placements())[model_.slot(number)];
   const uint64_t arena_bytes = model_.plan().arena_bytes(), element_bytes = size_of(activation.element);
   if (placement.offset() > arena_bytes || placement.offset() % element_bytes != 0) return "starts outside the arena";

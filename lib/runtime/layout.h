@@ -31,7 +31,7 @@ class Layout {
   bool is_current() const;
   [[nodiscard]] Status update(Status blame);
 
-  // Whether update() failed only because a step refuses the variable sizes that it was given, which others may mend.
+  // Whether update() failed only because the variable sizes don't fit each other, as other values might.
   bool has_misfit() const { return has_misfit_; }
 
   // Whether any size of the step or its tensors depends on a SetSize, or varies and is in a block. update() leaves such

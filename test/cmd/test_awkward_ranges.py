@@ -33,6 +33,18 @@ def test_a_decoder_with_a_cache_can_be_timed(tmp_path: Path, total: int) -> None
     np.testing.assert_array_equal(np.fromfile(tmp_path / "Result_1/y.raw", np.float32), expected.ravel())
 
 
+def test_a_size_may_be_negative_at_the_upper_bounds(tmp_path: Path) -> None:
+    text = """(float[room] x, float[used] z) => (float[] y) {
+      all = Shape(x)  taken = Shape(z)  left = Sub(all, taken)
+      zeros = ConstantOfShape(left)
+      y = Concat <axis = 0> (zeros, z)
+    }"""
+    model = Model(tmp_path, text)
+    assert not model.convert("--dim", "room=1..4", "--dim", "used=1..8").stderr
+    model.check([floats(4), floats(1)], [floats(3), floats(3)])
+    assert "can't run at these sizes" in model.run([[floats(2), floats(3)]], status=2).stderr
+
+
 def test_a_range_may_end_between_multiples_of_a_stride(tmp_path: Path) -> None:
     text = """(float[1, 2, n] x) => (float[] y) {
       half = MaxPool <kernel_shape = [2], strides = [2]> (x)
