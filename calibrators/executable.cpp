@@ -133,7 +133,7 @@ std::optional<ValidationData> record_validation(const Graph& graph, const Bundle
     ranges.resize(2);  // a try may take as long as a run
   }
   const bool has_blocks = std::ranges::any_of(graph.nodes(), [](const Node& node) { return is_marker(node); });
-  if (!has_blocks && !sets_any_size(graph) && sizes.size() == 1) throw Error(*failure);
+  if (!has_blocks && !sets_any_size(graph)) throw Error(*failure);
   warn(fmt::format("the bundle has no run to validate against, as made-up inputs fail: {}", failure->what()));
   return std::nullopt;
 }

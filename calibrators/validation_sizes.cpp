@@ -35,6 +35,14 @@ std::map<std::string, InputSize> input_sizes(const Graph& graph) {
   return sizes;
 }
 
+int64_t least_upper_bound(const std::map<std::string, InputSize>& sizes) {
+  int64_t least = INT64_MAX;
+  for (const auto& [name, size] : sizes) {
+    if (!size.is_batch && !size.is_state) least = std::min(least, size.symbol.upper);
+  }
+  return least;
+}
+
 }  // namespace
 
 std::vector<SymbolValues> validation_sizes(const Graph& graph) {
@@ -51,10 +59,7 @@ std::vector<SymbolValues> validation_sizes(const Graph& graph) {
     if (choices.size() < most_size_choices && std::ranges::count(choices, values) == 0) choices.push_back(values);
   };
   const auto large = [](const InputSize& size) { return size.is_batch ? 1 : size.symbol.upper; };
-  int64_t common = INT64_MAX;
-  for (const auto& [name, size] : sizes) {
-    if (!size.is_batch && !size.is_state) common = std::min(common, size.symbol.upper);
-  }
+  const int64_t common = least_upper_bound(sizes);
   const auto alike = [&](const InputSize& size) { return size.is_batch ? 1 : common; };
 
   choose(large);
