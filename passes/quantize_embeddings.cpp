@@ -17,6 +17,26 @@ bool is_row_lookup(const Use& use) {
          use.node->op().get<schema::Gather>().axis == 0;
 }
 
+bool multiplies_a_computed_tensor(const Node& reader, const Value& value) {
+  if (reader.is<schema::Rotary>()) return &reader.input() != &value;
+  return std::ranges::any_of(reader.stages(), [&](const Stage& stage) {
+    if (stage.function != Function::mul) return false;
+    const bool starts_from_it = &stage == reader.stages().data() && &reader.input() == &value;
+    return stage.operands[0] == &value || (starts_from_it && !stage.operands[0]->is_constant());
+  });
+}
+
+// Rotary tables and a quantized table's scales multiply other numbers, and need all of their digits.
+bool is_a_factor(const Value& value, int moves_left = 6) {
+  return moves_left > 0 && std::ranges::any_of(value.uses(), [&](const Use& use) {
+           const Node* reader = use.node;
+           if (reader == nullptr) return false;
+           const bool moves = use.index == 0 && (reader->is<schema::Gather>() || reader->is<schema::Reshape>() ||
+                                                 reader->is<schema::Broadcast>() || reader->is<schema::Slice>());
+           return moves ? is_a_factor(reader->output(), moves_left - 1) : multiplies_a_computed_tensor(*reader, value);
+         });
+}
+
 // A small table, such as that of positions, would add as much error as a large one and save next to nothing.
 bool is_worth_coding(const Value& table, int64_t all_weights) {
   constexpr int64_t least_columns = 16, least_elements = 4096, least_share = 64;
@@ -24,7 +44,7 @@ bool is_worth_coding(const Value& table, int64_t all_weights) {
   const Array& array = table.constant();
   constexpr float largest = 1e30F;  // so that a row's width is finite too
   return array.shape[1] >= least_columns && array.count() >= std::max(least_elements, all_weights / least_share) &&
-         std::ranges::all_of(table.uses(), is_row_lookup) &&
+         std::ranges::all_of(table.uses(), is_row_lookup) && !is_a_factor(table) &&
          std::ranges::all_of(array.values<float>(), [](float x) { return std::abs(x) < largest; });
 }
 

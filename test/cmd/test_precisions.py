@@ -74,3 +74,15 @@ def test_fp16_halves_an_embedding_table(tmp_path: Path) -> None:
     logits = infer(bundle, [np.float32([1999, 3])], tmp_path)[1]
     np.testing.assert_array_equal(logits, table[[1999, 3]].astype(np.float16).ravel())
     assert bundle.stat().st_size < table.nbytes * 0.6
+
+
+def test_a_table_of_factors_keeps_its_digits(tmp_path: Path) -> None:
+    table, bundle = normal(2000, 48), tmp_path / "b.nopal"
+    nodes = [
+        helper.make_node("Cast", ["x"], ["rows"], to=onnx.TensorProto.INT64),
+        helper.make_node("Gather", ["table", "rows"], ["factors"]),
+        helper.make_node("Mul", ["x", "factors"], ["logits"]),
+    ]
+    x = np.arange(48, dtype=np.float32)
+    convert(save(tmp_path, nodes, [48], {"table": table}), bundle, "--quant", "dynamic_int8")
+    np.testing.assert_array_equal(infer(bundle, [x], tmp_path)[1], (x * table[:48]).ravel())
