@@ -107,6 +107,8 @@ def pool(g, x):
     attributes, sizes = window(g, x, dilates=kind == "MaxPool" or g.opset >= 19, ceil_mode=g.chance(0.25))
     if kind == "AveragePool":
         attributes["count_include_pad"] = g.rng.randint(0, 1)
+        if attributes.get("ceil_mode") and np.max(attributes.get("dilations", 1)) > 1:
+            attributes["count_include_pad"] = 0  # with it, a window that overhangs is refused
     return g.op(kind, x, shape=[*x.shape[:2], *sizes], **attributes)
 
 

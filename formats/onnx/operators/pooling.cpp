@@ -8,10 +8,20 @@
 namespace nopal::importer {
 namespace {
 
+// ONNX's tests count the taps of such a window that lie beyond the padding, and ONNX Runtime doesn't.
+void refuse_dilated_overhang(const Window& window, const Value& x) {
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    const Dim travel = x.shape()[axis + 1] + window.before[axis] + window.after[axis] - window.extent(axis);
+    if (window.dilation[axis] == 1 || travel / window.stride[axis] * window.stride[axis] == travel) continue;
+    throw Unsupported("ONNX and ONNX Runtime disagree on count_include_pad for a dilated window that overhangs");
+  }
+}
+
 Value& pool(Lowering& n, Value& input, schema::PoolKind kind, bool count_padding) {
   Value& x = n.channels_last(input);
   n.required<Integers>("kernel_shape");
   const Window given = sliding_window(n, x, window_list(n, "kernel_shape", x.rank() - 2, 1));
+  if (count_padding && n.flag("ceil_mode")) refuse_dilated_overhang(given, x);
   const auto pooled = [&](Value& values, double fill) -> Value& {
     Window window = given;
     Value& padded = take_varying_padding(n, values, window, fill);
@@ -102,10 +112,6 @@ constexpr Operator pooling_table[] = {
 }  // namespace
 
 Value& average_pool(Lowering& n, Value& x) {
-  const bool is_dilated = !unless_all(window_list(n, "dilations", x.rank() - 2, 1), 1).empty();
-  if (is_dilated && n.flag("ceil_mode") && n.flag("count_include_pad")) {
-    throw Unsupported("ONNX and ONNX Runtime disagree on dilations with both ceil_mode and count_include_pad");
-  }
   return pool(n, x, schema::PoolKind::average, n.flag("count_include_pad"));
 }
 
