@@ -74,7 +74,7 @@ class Buffers {
   kernels::Schedule schedule{};
   REQUIRE(reinterpret_cast<kernels::Prepare>(call.routines[0])(&call, &schedule) == kernels::Status::ok);
   kernels::Task task{.scratch = buffers.raw(round_up(schedule.scratch_bytes, 8)),
-                     .shared_scratch = buffers.raw(schedule.shared_scratch_bytes)};
+                     .shared_scratch = buffers.raw(round_up(schedule.shared_scratch_bytes, 8))};
   bool all_ran = true;
   for (task.phase = 0; task.phase < kernels::max_phases; ++task.phase) {
     for (task.index = schedule.tasks[task.phase] - 1; task.index >= 0; --task.index)
