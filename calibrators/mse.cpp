@@ -124,10 +124,11 @@ class RangeSearch {
         // Zeros are exact, and at worst a whole channel rounds to zero.
         const double rounding = std::min(moments_[c].nonzero * range.scale() * range.scale() / 12, moments_[c].power);
         // With few samples, the judge may hold nothing at an end that the source shows to be in use.
-        const auto clipping_of = [&](const ChannelStatistics& seen) {
-          return seen.negative.clipping_error(range.below) + seen.positive.clipping_error(range.above);
+        const auto clipping_at = [&](Tail ChannelStatistics::* tail, double limit) {
+          return std::max((channel.*tail).clipping_error(limit), ((*source)[c].*tail).clipping_error(limit));
         };
-        const double clipping = std::max(clipping_of(channel), clipping_of((*source)[c]));
+        const double clipping = clipping_at(&ChannelStatistics::negative, range.below) +
+                                clipping_at(&ChannelStatistics::positive, range.above);
         error += problem_.sensitivity.gains[c] *
                  (rounding * static_cast<double>(channel.count) + harm_of_clipping * clipping);
       }
