@@ -43,13 +43,20 @@ std::optional<Stage> one_clamp(const Builder& /*builder*/, const Stage& first, c
   return std::nullopt;
 }
 
+// (code - zero) * scale is exactly 0 at the zero point. One multiply-add leaves a trace there, which a comparison or a
+// square root would show.
+bool starts_by_dequantizing(const Node& node) {
+  return node.is<schema::Elementwise>() && !is_float(node.input().type.element) &&
+         node.stages()[0].function == Function::sub && node.stages()[1].function == Function::mul;
+}
+
 template <auto Merge>
 Rewrite merge_neighbours(Graph& graph, Node& node) {
   if (node.stages().size() < 2 || !stages_keep_shape(node)) return no_match;
   const Builder builder{graph, node.output().name + ".operand"};
   Computation computation = node.computation();
   auto& stages = computation.stages;
-  for (auto second = stages.begin() + 1; second != stages.end(); ++second) {
+  for (auto second = stages.begin() + (starts_by_dequantizing(node) ? 2 : 1); second != stages.end(); ++second) {
     if (auto merged = Merge(builder, second[-1], *second)) {
       second[-1] = std::move(*merged);
       stages.erase(second);

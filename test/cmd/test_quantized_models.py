@@ -271,3 +271,13 @@ def test_gather_block_quantized(element: int, bits: int, has_zeros: bool, tmp_pa
     _, expected, logits = run_both(model, np.float32([[[0, 299], [-7, 41]]]))
     np.testing.assert_allclose(logits, expected, rtol=1e-6)
     assert model.with_suffix(".nopal").stat().st_size < 300 * 96 * 3
+
+
+def test_the_zero_point_is_exactly_zero(tmp_path: Path) -> None:
+    nodes = [
+        helper.make_node("QuantizeLinear", ["x", "scale", "zero"], ["codes"]),
+        helper.make_node("DequantizeLinear", ["codes", "scale", "zero"], ["logits"]),
+    ]
+    model = save(tmp_path, nodes, [2], {"scale": np.float32(0.031469367), "zero": np.uint8(110)})
+    convert(model, tmp_path / "b.nopal", "--quant", "none")
+    assert infer(tmp_path / "b.nopal", [np.float32([0, 0.01])], tmp_path)[1].tolist() == [0, 0]
