@@ -13,6 +13,7 @@
 #include "lib/kernels/widening_params.h"
 #include "lib/primitives/primitive.h"
 #include "lib/targets/catalogue.h"
+#include "passes/precision/integer_layers.h"
 #include "passes/selection/binder.h"
 #include "passes/selection/stage_routines.h"
 #include "passes/selection/transformer_kernels.h"
@@ -20,6 +21,12 @@
 
 namespace nopal {
 namespace {
+
+std::vector<int> window_sizes(const Shape& weights) {
+  std::vector<int> sizes;
+  for (int axis = 1; axis < weights.rank() - 1; ++axis) sizes.push_back(static_cast<int>(weights[axis].upper()));
+  return sizes;
+}
 
 // Conv's or pool's, over one or two spatial axes.
 template <class Params>
@@ -133,11 +140,9 @@ class Selector : Binder {
     const schema::ConvT params = node.op().get<schema::Conv>();
     const Shape& weights = node.input(1).shape();
     if (weights.rank() > 4) return untuned("it has more than two spatial axes");
-    std::vector<int> sizes;
-    for (int axis = 1; axis < weights.rank() - 1; ++axis) sizes.push_back(static_cast<int>(weights[axis].upper()));
-    const bool is_depthwise = params.groups > 1 && weights[0] == params.groups && weights.back() == 1;
-    const kernels::LayerParams layer_params{.window = window_of(params, sizes), .groups = params.groups};
-    MaybeBinding binding = layer(node, is_depthwise ? "depthwise" : "gemm", layer_params);
+    const kernels::LayerParams layer_params{.window = window_of(params, window_sizes(weights)),
+                                            .groups = params.groups};
+    MaybeBinding binding = layer(node, is_depthwise_layer(node) ? "depthwise" : "gemm", layer_params);
     if (binding && suits_direct(node, layer_params)) binding->routines[0] = routine("direct");
     return binding;
   }
@@ -160,8 +165,7 @@ class Selector : Binder {
     if (weights.rank() > 4) return untuned("it has more than two spatial axes");
     if (given.block % kernels::block_unit != 0) return untuned("its blocks are not a multiple of 8 terms");
     if (!node.input(3).is_constant()) return untuned("its zero points are computed at run time");
-    std::vector<int> sizes;
-    for (int axis = 1; axis < weights.rank() - 1; ++axis) sizes.push_back(static_cast<int>(weights[axis].upper()));
+    const std::vector<int> sizes = window_sizes(weights);
     const kernels::Window window = sizes.empty() ? kernels::Window{} : window_of(given, sizes);
     if (given.rounding >= schema::Rounding::row && !(window.down.is_pointwise() && window.across.is_pointwise()))
       return untuned("it rounds each window on its own");
