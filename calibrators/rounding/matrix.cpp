@@ -25,7 +25,7 @@ Array array_of(const MatrixView& view) {
   return Array::of({view.rows(), view.cols()}, std::move(values));
 }
 
-// Eigen is built for any x86-64, and is a tenth as fast as the kernels that the runtime picks for this CPU.
+// Eigen is built for any x86-64, so it lacks the wide vectors of the kernels that the runtime picks for this CPU.
 void add_product_on_runtime(const MatrixView& a, const MatrixView& b, Eigen::Ref<Matrix> sums) {
   Graph graph;
   Value& rows = graph.add_input("a", {.shape = {symbolic({"rows", 1, tile_side}), b.cols()}});
