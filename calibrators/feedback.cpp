@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "calibrators/sample_sizes.h"
 #include "lib/ir/state.h"
 
 namespace nopal {
@@ -19,17 +20,9 @@ void Feedback::keep(std::span<const Array> outputs) {
   state_.assign(state.begin(), state.end());
 }
 
-// A size that the sample doesn't give is at its lower bound.
 Array Feedback::zeros_for(const Value& state, std::span<const Array> sample) const {
   Array zeros{.element = state.type.element};
-  for (const Dim size : state.shape()) {
-    zeros.shape.push_back(size.lower());
-    for (size_t i = 0; i < sample.size(); ++i) {
-      const Shape& shape = graph_.inputs()[i]->shape();
-      const Dim* same = std::ranges::find(shape, size);
-      if (same != shape.end()) zeros.shape.back() = sample[i].shape.at(same - shape.begin());
-    }
-  }
+  for (const Dim size : state.shape()) zeros.shape.push_back(size_in_sample(graph_, sample, size));
   zeros.bytes = Bytes::own(std::vector<std::byte>(zeros.count() * size_of(zeros.element)));
   return zeros;
 }

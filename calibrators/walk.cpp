@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "calibrators/executable.h"
+#include "calibrators/sample_sizes.h"
 #include "lib/ir/excerpt.h"
 #include "lib/ir/symbolic.h"
 
@@ -35,14 +36,7 @@ Walk::Walk(const Graph& graph, const std::vector<std::vector<Array>>& samples)
 }
 
 int64_t Walk::bytes_for(const Graph& graph, std::span<const Array> sample) {
-  const auto size_of_symbol = [&](const Symbol& symbol) {
-    for (size_t i = 0; i < sample.size(); ++i) {
-      const Shape& shape = graph.inputs()[i]->shape();
-      const Dim* axis = std::ranges::find(shape, symbolic(symbol));
-      if (axis != shape.end()) return sample[i].shape[axis - shape.begin()];
-    }
-    return symbol.lower;
-  };
+  const auto size_of_symbol = [&](const Symbol& symbol) { return size_in_sample(graph, sample, symbolic(symbol)); };
   std::unordered_map<const Value*, size_t> unread_uses;
   int64_t live = 0, most = 0;
   const auto bytes = [&](const Value& x) {
